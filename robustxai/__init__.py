@@ -1,0 +1,60 @@
+"""Test whether a tabular model can fool its explainer, and explain it more robustly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from robustxai import attacks, datasets, explainers, generators, harness, io, testing
+    from robustxai.core import (
+        BlackBox,
+        BudgetWarning,
+        InputError,
+        ModelError,
+        RobustXAIError,
+        Schema,
+    )
+    from robustxai.explainers import Explanation, Ime, KernelShap, Lime
+    from robustxai.harness import run
+
+__all__ = [
+    "BlackBox",
+    "BudgetWarning",
+    "Explanation",
+    "Ime",
+    "InputError",
+    "KernelShap",
+    "Lime",
+    "ModelError",
+    "RobustXAIError",
+    "Schema",
+    "attacks",
+    "datasets",
+    "explainers",
+    "generators",
+    "harness",
+    "io",
+    "run",
+    "testing",
+]
+
+_HOMES = {
+    "core": ("BlackBox", "BudgetWarning", "InputError", "ModelError", "RobustXAIError", "Schema"),
+    "explainers": ("Explanation", "Ime", "KernelShap", "Lime"),
+    "harness": ("run",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the command line answers --help without loading pandas.
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

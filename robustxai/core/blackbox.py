@@ -1,0 +1,193 @@
+"""The one door to a model: rows in, one checked score a row out."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
+
+from robustxai.core.errors import InputError, ModelError, check_count, suggest
+from robustxai.core.models import find_predictor, match_columns
+from robustxai.core.tables import as_rows, as_table
+from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
+
+#: What the model said: a number, a label or a row of numbers for each row it was sent.
+Reply = NDArray[Any]
+
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
+_ROWS_TO_FIND_LABELS = 10_000
+_ROWS_TO_FIND_SHAPE = 16
+
+
+class BlackBox:
+    """Any model as a function from rows like ``X`` to one score a row.
+
+    ``model`` is a fitted estimator, pipeline or booster, one of its methods, or a function of a
+    table. ``output`` picks the class (or the column of a wider reply) to score. Left out, it is
+    the second of two classes, and each row's own predicted class when there are more.
+
+    The model is sent at most ``max_cells`` cells a call. ``n_queries`` counts the rows sent.
+    """
+
+    def __init__(
+        self, model: Any, X: Table, *, output: Hashable = None, max_cells: int = BATCH_CELLS
+    ) -> None:
+        X = as_table(X)
+        self._predictor = predictor = find_predictor(model)
+        self._max_cells = check_count("max_cells", max_cells)
+        self.n_queries = 0
+        self.classes = predictor.classes
+        #: The columns of a DataFrame that the model takes, in its order.
+        self.columns: list[Hashable] | None = None
+        if isinstance(X, pd.DataFrame):
+            names = predictor.input_names
+            self.columns = match_columns(names, X.columns) if names else list(X.columns)
+
+        first = self._send(_head(X, _ROWS_TO_FIND_SHAPE))
+        sample = _flatten(first)
+        self._shape = sample.shape[1:]
+        text = sample.ndim == 1 and infer_dtype(sample) not in _NUMBER_KINDS
+        self._labels = sample.ndim == 1 and (predictor.gives_labels or text or output is not None)
+        if self._labels and self.classes is None:
+            seen = pd.unique(self.ask(_head(X, _ROWS_TO_FIND_LABELS))).tolist()
+            self.classes = sorted(seen, key=str)
+        elif not self._labels:
+            self._name_columns(first, self._check(sample, len(sample)), output)
+        self.output = self._choose(output)
+
+    def __call__(self, X: Table) -> FloatArray:
+        """One score for each row of ``X``."""
+        reply = self.ask(X)
+        outputs = self.outputs(reply)
+        scores = np.empty(len(reply))
+        for output in set(outputs):
+            rows = np.array([each == output for each in outputs])
+            scores[rows] = self.score(reply[rows], output)
+        return scores
+
+    @property
+    def description(self) -> str:
+        """What the score is, in words."""
+        if self.classes is None:
+            return "model output"
+        which = "each row's predicted class" if self.output is None else f"class {self.output!r}"
+        if self._labels:
+            return f"whether the label is {which}"
+        if self._probabilities:
+            return f"probability of {which}"
+        return f"score of {which}" if self._predictor.classes else f"output {self.output!r}"
+
+    def ask(self, X: Table) -> Reply:
+        """The model's whole reply for these rows, checked."""
+        X = as_rows(X)
+        rows = X.iloc if isinstance(X, pd.DataFrame) else X
+        parts = batches(len(X), X.shape[1], self._max_cells)
+        return np.concatenate(
+            [self._check(_flatten(self._send(rows[p])), p.stop - p.start) for p in parts]
+        )
+
+    def outputs(self, reply: Reply) -> list[Hashable]:
+        """The class to score for each row of a reply; ``None`` where the model has no classes."""
+        if self.classes is None or self.output is not None:
+            return [self.output] * len(reply)
+        return reply.tolist() if self._labels else [self.classes[k] for k in reply.argmax(axis=1)]
+
+    def score(self, reply: Reply, output: Hashable) -> FloatArray:
+        """One class's score in a reply."""
+        if self.classes is None:
+            return reply
+        if self._labels:
+            return (reply == output).astype(np.float64)
+        return reply[:, self.classes.index(output)]
+
+    def _name_columns(self, raw: Any, sample: Reply, output: Hashable) -> None:
+        if sample.ndim == 1:
+            self.classes = None
+            return
+        self._probabilities = bool(
+            (sample >= 0).all() and np.allclose(sample.sum(axis=1), 1, atol=1e-3)
+        )
+        if self.classes is None or len(self.classes) != sample.shape[1]:
+            self.classes = list(getattr(raw, "columns", range(sample.shape[1])))
+            if output is None and not self._probabilities:
+                raise InputError(
+                    f"The model gives {sample.shape[1]} values a row that are not class "
+                    f"probabilities. Pick one with output=. {suggest('', self.classes)}"
+                )
+
+    def _choose(self, output: Hashable) -> Hashable:
+        if self.classes is None:
+            return None
+        if output is None:
+            return self.classes[1] if len(self.classes) == 2 else None
+        if output not in self.classes:
+            raise InputError(
+                f"output={output!r} is not among the model's answers. "
+                + suggest(output, self.classes)
+            )
+        return output
+
+    def _conform(self, X: Table) -> Table:
+        """A copy of ``X`` (models do write to their input) as the model was fitted on it."""
+        names, n_unnamed = self._predictor.input_names, self._predictor.n_unnamed
+        if isinstance(X, pd.DataFrame):
+            if self.columns is not None and list(X.columns) != self.columns:
+                X = X[match_columns([str(c) for c in self.columns], X.columns)]
+            elif self.columns is None and names:
+                X = X[match_columns(names, X.columns)]
+            if n_unnamed and all(isinstance(column, str) for column in X.columns):
+                X = X.to_numpy()
+        elif (columns := self.columns or names) and not n_unnamed:
+            if X.shape[1] != len(columns):
+                raise InputError(f"The model takes {len(columns)} columns, not {X.shape[1]}.")
+            X = pd.DataFrame(X, columns=columns).infer_objects()
+        if n_unnamed and X.shape[1] != n_unnamed:
+            raise InputError(f"The model takes {n_unnamed} columns, not {X.shape[1]}.")
+        return X.copy()
+
+    def _send(self, X: Table) -> Any:
+        X = self._conform(X)
+        n_rows = len(X)
+        self.n_queries += n_rows
+        try:
+            reply = self._predictor.predict(X)
+            shape = np.shape(reply)
+        except Exception as error:
+            raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
+        if shape[:1] != (n_rows,) or len(shape) > 2 or 0 in shape:
+            raise ModelError(
+                f"The model was sent {n_rows} rows and gave a reply of shape {shape}. "
+                "It must give one answer, or one row of class scores, for each row."
+            )
+        return reply
+
+    def _check(self, reply: Reply, n_rows: int) -> Reply:
+        if reply.shape[1:] != self._shape:
+            raise ModelError(
+                f"The model's reply changed shape, from {(n_rows, *self._shape)} to {reply.shape}."
+            )
+        bad = pd.isna(reply)
+        if not self._labels and not bad.any():
+            try:
+                reply = reply.astype(np.float64)
+            except (TypeError, ValueError) as error:
+                raise ModelError(f"The model's reply is not numeric: {error}") from None
+            bad = np.isinf(reply)
+        if bad.any():
+            n_bad = bad.reshape(n_rows, -1).any(axis=1).sum()
+            raise ModelError(
+                f"The model answered NaN or infinity for {n_bad} of {n_rows} rows. It must give "
+                "an answer for every row, including rows that mix the cells of real ones."
+            )
+        return reply
+
+
+def _head(X: Table, n: int) -> Table:
+    return X.iloc[:n] if isinstance(X, pd.DataFrame) else X[:n]
+
+
+def _flatten(raw: Any) -> Reply:
+    reply = np.asarray(raw)
+    return reply[:, 0] if reply.ndim == 2 and reply.shape[1] == 1 else reply

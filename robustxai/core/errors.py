@@ -1,0 +1,51 @@
+"""Errors, and the checks on arguments that raise them."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class RobustXAIError(Exception):
+    """Base of every error that robustxai raises on purpose."""
+
+
+class InputError(RobustXAIError, ValueError):
+    """A table, option or suite cannot be used as given."""
+
+
+class ModelError(RobustXAIError, RuntimeError):
+    """The model failed, or its reply cannot be used."""
+
+
+class BudgetWarning(UserWarning):
+    """The query budget ran out before the asked error was reached."""
+
+
+def suggest(wrong: object, options: Iterable[object]) -> str:
+    """A sentence that names the closest option or, if none is close, lists them."""
+    options = list(options)
+    by_text = {str(option).casefold(): option for option in options}
+    if close := difflib.get_close_matches(str(wrong).casefold(), by_text, n=1, cutoff=0.7):
+        return f"Did you mean {by_text[close[0]]!r}?"
+    more = ", ..." if len(options) > 12 else "."
+    return "Choose from " + ", ".join(map(repr, options[:12])) + more
+
+
+def check_count(name: str, value: object, *, minimum: int = 1) -> int:
+    """``value`` as an int, if it is a whole number of at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def check_between(
+    name: str, value: object, low: float, high: float = math.inf, *, closed: bool = False
+) -> float:
+    """``value`` as a float, if it lies between the bounds (or on them, if ``closed``)."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if low < number < high or (closed and number in (low, high) and math.isfinite(number)):
+            return number
+    span = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+    raise InputError(f"{name} must be a number {span}, not {value!r}.")

@@ -1,0 +1,114 @@
+"""What each kind of model is called with, and what it says about itself."""
+
+import json
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.errors import InputError, suggest
+from robustxai.core.types import Table
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A model's scoring function, and what is known of its inputs and replies."""
+
+    predict: Callable[[Table], Any]
+    classes: list[Any] | None = None
+    #: The reply is a class label, even if it looks like a number.
+    gives_labels: bool = False
+    input_names: list[str] | None = None
+    #: The number of inputs of a model that was fitted without names.
+    n_unnamed: int | None = None
+
+
+def find_predictor(model: Any) -> Predictor:
+    """The predictor of an estimator, a pipeline, a booster, a method of one, or a function."""
+    owner = getattr(model, "__self__", model)
+    method = getattr(model, "__name__", None) if owner is not model else None
+    library = type(owner).__module__.partition(".")[0]
+    if type(owner).__name__ == "Booster" and method in (None, "predict", "inplace_predict"):
+        if library == "lightgbm":
+            return _lightgbm(owner)
+        if library == "xgboost":
+            return _xgboost(owner)
+    if isinstance(model, type):
+        raise InputError(f"The model is the class {model.__name__}. Pass a fitted instance.")
+    if method is None:
+        method = next((m for m in ("predict_proba", "predict") if hasattr(model, m)), None)
+        if method is None and not callable(model):
+            raise InputError(
+                "The model must be a fitted estimator, a booster or a function of a table, "
+                f"not {type(model).__name__}."
+            )
+    classes = getattr(owner, "classes_", None)
+    single_task = classes is not None and np.ndim(classes[0]) == 0
+    names = _real_names(getattr(owner, "feature_names_in_", None))
+    return Predictor(
+        model if method is None or owner is not model else getattr(model, method),
+        classes=np.asarray(classes).tolist() if single_task else None,
+        gives_labels=single_task and method == "predict",
+        input_names=names,
+        n_unnamed=None if names else getattr(owner, "n_features_in_", None),
+    )
+
+
+def match_columns(names: list[str], columns: pd.Index) -> list[Hashable]:
+    """The column for each of a model's input names, in the model's order."""
+    # LightGBM stores names with underscores for spaces.
+    by_name = {str(c).replace(" ", "_"): c for c in columns} | {str(c): c for c in columns}
+    for name in names:
+        if name not in by_name:
+            raise InputError(
+                f"The model was fitted on a column {name!r} that is not in the table. "
+                + suggest(name, columns)
+            )
+    return [by_name[name] for name in names]
+
+
+def _real_names(names: Any) -> list[str] | None:
+    """The names, unless they are the ones that LightGBM makes up for an array."""
+    if names is None or all(re.fullmatch(r"Column_\d+", str(name)) for name in names):
+        return None
+    return [str(name) for name in names]
+
+
+def _booster(
+    predict: Callable[[Table], Any], names: Any, n_inputs: int, *, binary: bool, labels: bool
+) -> Predictor:
+    def both_classes(X: Table) -> Any:
+        positive = predict(X)
+        return np.column_stack([1 - positive, positive]) if positive.ndim == 1 else positive
+
+    names = _real_names(names)
+    return Predictor(
+        both_classes if binary else predict,
+        gives_labels=labels,
+        input_names=names,
+        n_unnamed=None if names else n_inputs,
+    )
+
+
+def _lightgbm(booster: Any) -> Predictor:
+    binary = booster.dump_model(num_iteration=1).get("objective", "").startswith("binary")
+    return _booster(
+        booster.predict, booster.feature_name(), booster.num_feature(), binary=binary, labels=False
+    )
+
+
+def _xgboost(booster: Any) -> Predictor:
+    # Left alone, a booster also uses the trees that early stopping rejected.
+    best = booster.attr("best_iteration")
+    trees = (0, 0 if best is None else int(best) + 1)
+    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    return _booster(
+        lambda X: booster.inplace_predict(X, iteration_range=trees),
+        booster.feature_names,
+        booster.num_features(),
+        binary=objective == "binary:logistic",
+        labels=objective == "multi:softmax",
+    )

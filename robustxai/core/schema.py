@@ -1,0 +1,143 @@
+"""The one encoding: a table to a float matrix, and back."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.categorical import Categorical
+from robustxai.core.errors import InputError
+from robustxai.core.numeric import Numeric, Temporal
+from robustxai.core.tables import as_rows, as_table, require_columns
+from robustxai.core.types import BoolArray, FloatArray, Table
+
+Feature = Numeric | Categorical
+Groups = Mapping[str, Sequence[Hashable]]
+
+
+class Schema:
+    """How the table ``X`` maps to a float matrix with one column per feature.
+
+    Numbers and dates keep their scale, with NaN for missing. Everything else is coded 0, 1, ...,
+    with a code of its own for missing: text, categories, booleans, numbers that take at most two
+    values, and the columns named in ``categorical``. ``groups`` joins columns, such as one-hot
+    ones, into a single feature: ``{"colour": ["is_red", "is_green"]}``. An array's columns go by
+    position.
+    """
+
+    def __init__(
+        self, X: Table, *, categorical: Sequence[Hashable] = (), groups: Groups | None = None
+    ) -> None:
+        X = as_table(X)
+        self._array_dtype = X.dtype if isinstance(X, np.ndarray) else None
+        frame = pd.DataFrame(X, dtype=self._array_dtype)
+        self.columns: pd.Index = frame.columns
+        categorical = [categorical] if isinstance(categorical, str) else list(categorical)
+        require_columns(categorical, self.columns, "X")
+        group_of = _group_of(groups or {}, self.columns)
+
+        features: list[Feature] = []
+        for column in self.columns:
+            name = str(column) if self._array_dtype is None else f"x{column}"
+            if column not in group_of:
+                features.append(_infer(name, frame[[column]], column in categorical))
+            elif groups and column == groups[group := group_of[column]][0]:
+                features.append(Categorical.fit(group, frame[list(groups[group])]))
+        self.features = tuple(features)
+        self.names = [feature.name for feature in features]
+        if repeated := [name for name in self.names if self.names.count(name) > 1]:
+            raise InputError(f"Two features would be named {repeated[0]!r}. Rename one.")
+        #: Levels of each categorical feature in ``X``; 0 for a feature on a scale.
+        self.n_levels = np.array([getattr(feature, "n_levels", 0) for feature in features])
+        self.categorical: BoolArray = self.n_levels > 0
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __repr__(self) -> str:
+        return f"Schema({len(self)} features, {self.categorical.sum()} of them categorical)"
+
+    def admit(self, X: Table) -> Self:
+        """A schema that can also encode the categories that only ``X`` has."""
+        frame = self.align(X)
+        wider = copy(self)
+        wider.features = tuple(
+            f.admit(frame) if isinstance(f, Categorical) else f for f in self.features
+        )
+        return wider
+
+    def encode(self, X: Table) -> FloatArray:
+        """The matrix for these rows. A DataFrame's columns are matched by name."""
+        frame = self.align(X)
+        return np.stack([feature.encode(frame) for feature in self.features], axis=1)
+
+    def decode(self, matrix: FloatArray) -> Table:
+        """A new table with the container, names, order and dtypes of ``X``.
+
+        No value is changed to suit a dtype: an integer column that must hold 0.9 becomes float.
+        """
+        dtype = self._array_dtype
+        if dtype is not None and dtype.kind == "f" and not self.categorical.any():
+            return matrix.astype(dtype)
+        cells: dict[Hashable, Any] = {}
+        for feature, values in zip(self.features, np.ascontiguousarray(matrix.T), strict=True):
+            cells |= feature.decode(values)
+        ordered = [cells[column] for column in self.columns]
+        if dtype is not None:
+            return np.stack([np.asarray(values) for values in ordered], axis=1)
+        # pandas would turn an object array of text into its own string dtype.
+        typed = (pd.Series(v, dtype=object) if v.dtype == object else v for v in ordered)
+        frame = pd.DataFrame(dict(enumerate(typed)), copy=False)
+        frame.columns = self.columns
+        return frame
+
+    def display(self, matrix: FloatArray) -> pd.DataFrame:
+        """One readable column for each feature, a group included."""
+        shown = {}
+        for feature, values in zip(self.features, matrix.T, strict=True):
+            if isinstance(feature, Categorical) and feature.levels.shape[1] > 1:
+                shown[feature.name] = np.array(feature.labels())[values.astype(int)]
+            else:
+                (shown[feature.name],) = feature.decode(values).values()
+        return pd.DataFrame(shown)
+
+    def unseen(self, matrix: FloatArray) -> BoolArray:
+        """Which cells hold a category that ``X`` did not have."""
+        return matrix >= np.where(self.categorical, self.n_levels, np.inf)
+
+    def align(self, X: Table) -> pd.DataFrame:
+        """``X`` as a DataFrame that has this schema's columns."""
+        X = as_rows(X)
+        if isinstance(X, pd.DataFrame) and self._array_dtype is None:
+            if not X.columns.equals(self.columns):
+                require_columns(self.columns, X.columns, "these rows")
+            return X
+        if X.shape[1] != len(self.columns):
+            raise InputError(f"These rows have {X.shape[1]} columns, X had {len(self.columns)}.")
+        frame = pd.DataFrame(X).set_axis(self.columns, axis=1)
+        return frame if self._array_dtype == object else frame.infer_objects()
+
+
+def _group_of(groups: Groups, columns: pd.Index) -> dict[Hashable, str]:
+    group_of: dict[Hashable, str] = {}
+    for group, members in groups.items():
+        if isinstance(members, str) or not len(members):
+            raise InputError(f"Group {group!r} must be a list of columns, not {members!r}.")
+        require_columns(members, columns, "X")
+        for column in members:
+            if column in group_of:
+                raise InputError(f"Column {column!r} is listed twice in groups.")
+            group_of[column] = group
+    return group_of
+
+
+def _infer(name: str, frame: pd.DataFrame, declared_categorical: bool) -> Feature:
+    values = frame.iloc[:, 0]
+    for kind in (Numeric, Temporal):
+        if not declared_categorical and kind.suits(values) and values.nunique() > 2:
+            feature = kind(name, values.name, values.dtype)
+            floats = feature.encode(frame)
+            return feature.fitted(floats[~np.isnan(floats)])
+    return Categorical.fit(name, frame)

@@ -1,0 +1,46 @@
+"""Checks on the tables that users hand over."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.errors import InputError, suggest
+from robustxai.core.types import Table
+
+
+def as_table(X: Any) -> Table:
+    """``X`` as a DataFrame or 2-D array that has rows, columns and no repeated name."""
+    if not isinstance(X, pd.DataFrame):
+        given = type(X).__name__
+        try:
+            X = np.asarray(X)
+            if X.dtype.kind in "US":  # a fixed width would cut longer text short
+                X = X.astype(object)
+        except ValueError:
+            X = np.empty(0)
+        if X.ndim != 2:
+            raise InputError(f"Expected a DataFrame or a 2-D array, not this {given}.")
+    elif not X.columns.is_unique:
+        repeated = X.columns[X.columns.duplicated()]
+        raise InputError(f"The table has several columns named {repeated[0]!r}. Rename them.")
+    if 0 in X.shape:
+        raise InputError(f"The table is empty: {X.shape[0]} rows, {X.shape[1]} columns.")
+    return X
+
+
+def as_rows(X: Any) -> Table:
+    """Like ``as_table``, but a Series or a 1-D array is taken as one row."""
+    if isinstance(X, pd.Series):
+        return as_table(X.to_frame().T.infer_objects())
+    if isinstance(X, list | tuple):  # as objects, or one string would turn numbers into text
+        X = np.array(X, dtype=object)
+    return as_table(X[None] if isinstance(X, np.ndarray) and X.ndim == 1 else X)
+
+
+def require_columns(wanted: Iterable[Hashable], present: pd.Index, where: str) -> None:
+    """Refuse the first of ``wanted`` that is not in ``present``."""
+    for column in wanted:
+        if column not in present:
+            raise InputError(f"Column {column!r} is not in {where}. {suggest(column, present)}")

@@ -1,0 +1,134 @@
+"""The contract that lets any generator serve any explainer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Self
+
+import numpy as np
+
+from robustxai.core.errors import InputError, check_count
+from robustxai.core.schema import Groups, Schema
+from robustxai.core.seeds import check_seed, derive_rng, draw_seeds, uniforms
+from robustxai.core.types import BoolArray, FloatArray, IntArray, SeedArray, Table, batches
+
+
+class Generator(ABC):
+    """Redraws the hidden cells of encoded rows.
+
+    A subclass supplies ``learn`` and ``draw``, and may supply ``support`` or ``around``.
+    """
+
+    schema: Schema
+    #: How many rows it was fitted on.
+    n_rows: int
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def is_fitted(self) -> bool:
+        return hasattr(self, "schema")
+
+    def __repr__(self) -> str:
+        state = f"fitted on {self.n_rows} rows" if self.is_fitted else "not fitted"
+        return f"<{self.name} generator, {state}>"
+
+    def fit(
+        self,
+        X: Table,
+        *,
+        categorical: Sequence[Hashable] = (),
+        groups: Groups | None = None,
+        random_state: int | None = 0,
+    ) -> Self:
+        """Learn from the rows of ``X``. ``categorical`` and ``groups`` are as for ``Schema``."""
+        seed = check_seed(random_state)
+        self.schema = Schema(X, categorical=categorical, groups=groups)
+        matrix = self.schema.encode(X)
+        self.n_rows = len(matrix)
+        self._complete = ~np.isnan(matrix).any(axis=0)
+        self._samples = derive_rng(seed, "sample")
+        self.learn(matrix, derive_rng(seed, "learn"))
+        return self
+
+    def sample(self, n: int, *, random_state: int | None = None) -> Table:
+        """``n`` new rows, in the form of ``X``.
+
+        Without ``random_state``, each call goes on along the stream that ``fit`` seeded.
+        """
+        self._require_fitted()
+        rng = self._samples
+        if random_state is not None:
+            rng = derive_rng(check_seed(random_state), "sample")
+        return self.schema.decode(self.fresh(draw_seeds(rng, check_count("n", n))))
+
+    def fresh(self, seeds: SeedArray) -> FloatArray:
+        """One encoded row for each seed, with nothing kept."""
+        shape = (len(seeds), len(self.schema))
+        return self.fill(np.zeros(shape), np.zeros(shape, dtype=bool), seeds)
+
+    def fill(self, rows: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:
+        """Encoded ``rows`` with every cell outside ``keep`` redrawn.
+
+        A row's result depends on its kept cells and its seed, and on nothing else.
+        """
+        self._require_fitted()
+        rows, keep = np.asarray(rows, dtype=np.float64), np.asarray(keep, dtype=bool)
+        seeds = np.asarray(seeds, dtype=np.uint64)
+        if seeds.ndim != 1 or not rows.shape == keep.shape == (len(seeds), len(self.schema)):
+            raise InputError(
+                f"fill takes rows and keep of shape (n, {len(self.schema)}) and n seeds, "
+                f"not {rows.shape}, {keep.shape} and {seeds.shape}."
+            )
+        filled = np.empty(rows.shape)
+        for part in batches(*rows.shape):
+            filled[part] = np.where(
+                keep[part], rows[part], self._draw_blind(rows[part], keep[part], seeds[part])
+            )
+        return filled
+
+    def _draw_blind(self, rows: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:
+        # Nothing can be learnt from a state that the fitted rows never had.
+        given = keep & ~self.schema.unseen(rows) & ~(np.isnan(rows) & self._complete)
+        return self.draw(np.where(given, rows, 0.0), given, seeds)
+
+    @abstractmethod
+    def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
+        """Fit to the encoded rows, which ``self.schema`` describes."""
+
+    @abstractmethod
+    def draw(self, rows: FloatArray, given: BoolArray, seeds: SeedArray) -> FloatArray:
+        """Values for the cells outside ``given``, which arrive blanked. The rest is ignored."""
+
+    def support(self) -> tuple[FloatArray, FloatArray] | None:
+        """Rows and their probabilities, if ``fill`` just copies from one of them at random."""
+        return None
+
+    def around(self, row: FloatArray, seeds: SeedArray) -> FloatArray | None:
+        """LIME's neighbours of an encoded row, one a seed, if the generator has its own."""
+        return None
+
+    def _require_fitted(self) -> None:
+        if not self.is_fitted:
+            raise InputError(f"The {self.name} generator is not fitted. Call fit(X) first.")
+
+
+class DonorGenerator(Generator):
+    """Copies all of a row's hidden cells from one donor, picked whatever the kept cells are."""
+
+    @abstractmethod
+    def donors(self, matrix: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, IntArray]:
+        """The donors, and the donor that stands for each fitted row."""
+
+    def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
+        self._donors, self._owner = self.donors(matrix, rng)
+
+    def draw(self, rows: FloatArray, given: BoolArray, seeds: SeedArray) -> FloatArray:
+        return self._donors[self._owner[(uniforms(seeds, 1)[:, 0] * self.n_rows).astype(int)]]
+
+    def _draw_blind(self, rows: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:
+        return self.draw(rows, keep, seeds)  # it reads no cell, so none needs blanking
+
+    def support(self) -> tuple[FloatArray, FloatArray]:
+        return self._donors, np.bincount(self._owner) / self.n_rows

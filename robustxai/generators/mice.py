@@ -1,0 +1,117 @@
+"""Hidden cells from chained conditional models."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from robustxai.core.errors import check_count
+from robustxai.core.numeric import Numeric
+from robustxai.core.seeds import uniforms
+from robustxai.core.types import BoolArray, FloatArray, SeedArray
+from robustxai.generators._scale import NormalScale
+from robustxai.generators.base import Generator
+
+_IMPUTATION_ROUNDS = 8
+
+
+class Mice(Generator):
+    """Chained equations that draw values, started from a joint draw.
+
+    The hidden cells start as a draw from a Gaussian copula, given the kept ones. Each of the
+    ``sweeps`` then redraws every hidden cell given all the others, from the copula or from the
+    real values in a tree's leaf, whichever fits that column better. A number's gap is a variable
+    of its own.
+
+    Departure from plain MICE: the joint start. Sweeps alone barely move when columns are almost
+    determined by each other.
+    """
+
+    def __init__(self, sweeps: int = 2) -> None:
+        self.sweeps = check_count("sweeps", sweeps, minimum=0)
+
+    def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
+        from robustxai.generators._mice_trees import grow_trees
+
+        self._gappy = np.flatnonzero(np.isnan(matrix).any(axis=0))
+        variables = self._with_gaps(matrix)
+        present = ~np.isnan(variables)
+        features = [f if isinstance(f, Numeric) else None for f in self.schema.features]
+        self._scales = [
+            NormalScale(values[~np.isnan(values)], feature)
+            for values, feature in zip(
+                variables.T, features + [None] * len(self._gappy), strict=True
+            )
+        ]
+        scores = self._to_scores(variables, present)
+        # Tied values have scores with a variance below 1.
+        spread = np.sqrt((scores**2).sum(axis=0) / present.sum(axis=0))
+        self._gain = 1 / np.where(spread > 0, spread, 1)
+
+        # Stochastic EM: gaps are drawn from the copula, which is then fitted again.
+        latent = scores * self._gain
+        self._fit_copula(latent)
+        for _ in range(_IMPUTATION_ROUNDS if self._gappy.size else 0):
+            normals = rng.standard_normal(latent.shape)
+            latent = self._condition(latent, present, normals, np.arange(len(latent)))
+            self._fit_copula(latent)
+
+        donors = np.where(present, scores, latent)
+        complete = donors.copy()
+        for j, scale in enumerate(self._scales):
+            donors[present[:, j], j] = scale.spread(variables[present[:, j], j], rng, ties=False)
+        self._trees = grow_trees(
+            complete, latent, present, donors, self._scales, self._precision, rng
+        )
+
+    def draw(self, rows: FloatArray, given: BoolArray, seeds: SeedArray) -> FloatArray:
+        from robustxai.generators._mice_loop import sweep
+
+        variables = self._with_gaps(rows)
+        known = np.hstack([given, given[:, self._gappy]]) & ~np.isnan(variables)
+        scores = self._to_scores(variables, known)
+        width = scores.shape[1]
+        # Without a tree, the start is already a draw from the chain's own limit.
+        sweeps = self.sweeps if (self._trees.root >= 0).any() else 0
+        distinct, stream = np.unique(seeds, return_inverse=True)
+        u = uniforms(distinct, (1 + sweeps) * width).reshape(len(distinct), -1, width)
+        normals = ndtri(u)
+
+        latent = self._condition(scores * self._gain, known, normals[:, 0], stream)
+        scores = np.where(known, scores, latent)
+        sweep(scores, latent, known, self._precision, self._gain, self._trees, u, normals, stream)
+
+        for j, scale in enumerate(self._scales):
+            hidden = ~known[:, j]
+            variables[hidden, j] = scale.to_value(scores[hidden, j])
+        drawn, gaps = np.hsplit(variables, [rows.shape[1]])
+        drawn[:, self._gappy] = np.where(gaps == 1, np.nan, drawn[:, self._gappy])
+        return drawn
+
+    def _with_gaps(self, matrix: FloatArray) -> FloatArray:
+        return np.hstack([matrix, np.isnan(matrix[:, self._gappy])])
+
+    def _to_scores(self, variables: FloatArray, known: BoolArray) -> FloatArray:
+        scores = [s.to_score(v) for s, v in zip(self._scales, variables.T, strict=True)]
+        return np.where(known, np.stack(scores, axis=1), 0.0)
+
+    def _fit_copula(self, latent: FloatArray) -> None:
+        n_rows, width = latent.shape
+        moments = latent.T @ latent / n_rows
+        spread = np.sqrt(np.maximum(np.diag(moments), 1e-12))
+        # Enough shrinkage for a wide table, and next to none for a long one.
+        correlation = moments / np.outer(spread, spread) * (1 - _shrinkage(n_rows, width))
+        np.fill_diagonal(correlation, 1)
+        self._correlation = correlation
+        self._factor = np.linalg.cholesky(correlation)
+        self._precision = np.linalg.inv(correlation)
+
+    def _condition(
+        self, latent: FloatArray, known: BoolArray, normals: FloatArray, stream: np.ndarray
+    ) -> FloatArray:
+        from robustxai.generators._mice_loop import condition
+
+        free = normals @ self._factor.T
+        return condition(latent, known, free, stream, self._correlation, self._precision)
+
+
+def _shrinkage(n_rows: int, width: int) -> float:
+    return float(np.clip((width / n_rows) ** 2, 1e-6, 0.9))
