@@ -59,13 +59,7 @@ class BlackBox:
 
     def __call__(self, X: Table) -> FloatArray:
         """One score for each row of ``X``."""
-        reply = self.ask(X)
-        outputs = self.outputs(reply)
-        scores = np.empty(len(reply))
-        for output in set(outputs):
-            rows = np.array([each == output for each in outputs])
-            scores[rows] = self.score(reply[rows], output)
-        return scores
+        return self.scores(self.ask(X))
 
     @property
     def description(self) -> str:
@@ -93,6 +87,12 @@ class BlackBox:
         if self.classes is None or self.output is not None:
             return [self.output] * len(reply)
         return reply.tolist() if self._labels else [self.classes[k] for k in reply.argmax(axis=1)]
+
+    def scores(self, reply: Reply) -> FloatArray:
+        """Each row's score in a reply, for the class that ``outputs`` gives it."""
+        if self.classes is None or self.output is not None:
+            return self.score(reply, self.output)
+        return np.ones(len(reply)) if self._labels else reply.max(axis=1)
 
     def score(self, reply: Reply, output: Hashable) -> FloatArray:
         """One class's score in a reply."""

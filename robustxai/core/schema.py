@@ -117,7 +117,7 @@ class Schema:
         if X.shape[1] != len(self.columns):
             raise InputError(f"These rows have {X.shape[1]} columns, X had {len(self.columns)}.")
         frame = pd.DataFrame(X).set_axis(self.columns, axis=1)
-        return frame if self._array_dtype == object else frame.infer_objects()
+        return frame if self._array_dtype == np.dtype(object) else frame.infer_objects()
 
 
 def _group_of(groups: Groups, columns: pd.Index) -> dict[Hashable, str]:

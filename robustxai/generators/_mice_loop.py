@@ -30,8 +30,8 @@ def condition(
     for i in range(len(latent)):
         start = free[stream[i]]
         kept, hidden = np.flatnonzero(known[i]), np.flatnonzero(~known[i])
-        for j in range(width):
-            gap[j] = latent[i, j] - start[j] if known[i, j] else 0.0
+        for k in range(width):
+            gap[k] = latent[i, k] - start[k] if known[i, k] else 0.0
         if len(kept) <= len(hidden):
             for a, j in enumerate(kept):
                 solution[a] = gap[j]

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from robustxai.core.embedding import mean_and_scale
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, draw_seeds, uniforms
@@ -21,6 +22,9 @@ class Generator(ABC):
     schema: Schema
     #: How many rows it was fitted on.
     n_rows: int
+    #: Each encoded column's mean and standard deviation in those rows.
+    mean: FloatArray
+    scale: FloatArray
 
     @property
     def name(self) -> str:
@@ -47,6 +51,7 @@ class Generator(ABC):
         self.schema = Schema(X, categorical=categorical, groups=groups)
         matrix = self.schema.encode(X)
         self.n_rows = len(matrix)
+        self.mean, self.scale = mean_and_scale(matrix)
         self._complete = ~np.isnan(matrix).any(axis=0)
         self._samples = derive_rng(seed, "sample")
         self.learn(matrix, derive_rng(seed, "learn"))

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import ndtri
 
-from robustxai.core.embedding import mean_and_scale
 from robustxai.core.seeds import uniforms
 from robustxai.core.types import BoolArray, FloatArray, SeedArray
 from robustxai.generators.base import Generator
@@ -21,22 +20,21 @@ class Noise(Generator):
         self.around_row = around_row
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
-        self._mean, self._scale = mean_and_scale(matrix)
         self._missing = np.isnan(matrix).mean(axis=0)
         self._codes = np.sort(matrix[:, self.schema.categorical], axis=0)
 
     def draw(self, rows: FloatArray, given: BoolArray, seeds: SeedArray) -> FloatArray:
-        return self._scatter(self._mean, seeds)
+        return self._scatter(self.mean, seeds)
 
     def around(self, row: FloatArray, seeds: SeedArray) -> FloatArray:
         own = self.around_row & ~np.isnan(row)
-        return self._scatter(np.where(own, row, self._mean), seeds)
+        return self._scatter(np.where(own, row, self.mean), seeds)
 
     def _scatter(self, centre: FloatArray, seeds: SeedArray) -> FloatArray:
         u = uniforms(seeds, len(centre))
         # The lowest draws stand for a gap. Stretched, the rest are uniform again, and the
         # quantile function makes NaN of the negative ones.
-        drawn = centre + self._scale * ndtri((u - self._missing) / (1 - self._missing))
+        drawn = centre + self.scale * ndtri((u - self._missing) / (1 - self._missing))
         picks = (u[:, self.schema.categorical] * self.n_rows).astype(int)
         drawn[:, self.schema.categorical] = np.take_along_axis(self._codes, picks, axis=0)
         return drawn

@@ -1,0 +1,3 @@
+from robustxai.cli import app
+
+app(prog_name="robustxai")

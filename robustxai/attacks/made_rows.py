@@ -1,0 +1,68 @@
+"""The three published ways to imitate an explainer's queries.
+
+LIME's and Kernel SHAP's are from Slack et al. (2020), IME's from Vreš and Robnik-Šikonja (2022).
+Those for LIME and IME go over the table once. More passes, with the real rows repeated to match,
+make a forest memorise the real rows and reject new ones, which costs the attack its fidelity.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustxai.core.embedding import mean_and_scale
+from robustxai.core.errors import InputError
+from robustxai.core.schema import Schema
+from robustxai.core.types import FloatArray
+from robustxai.explainers.stock import shap_centres
+
+_NOISE = 0.3  # standard deviations
+_SHAP_ROWS = 20_000
+_SHAP_REPEATS = 10
+
+
+@dataclass(frozen=True)
+class MadeRows:
+    """A discriminator's lesson: these rows against ``repeats`` copies of the real ones."""
+
+    rows: FloatArray
+    repeats: int
+    #: Whether the discriminator is shown the categorical columns.
+    categories: bool = True
+
+
+def like_lime(real: FloatArray, schema: Schema, rng: np.random.Generator) -> MadeRows:
+    """Real rows with Gaussian noise on their numbers."""
+    if schema.categorical.all():
+        raise InputError(
+            "The LIME attack detects noise on numbers, and this table has only categories."
+        )
+    scale = np.where(schema.categorical, 0, _NOISE * mean_and_scale(real)[1])
+    return MadeRows(real + scale * rng.standard_normal(real.shape), repeats=1, categories=False)
+
+
+def like_shap(real: FloatArray, schema: Schema, rng: np.random.Generator) -> MadeRows:
+    """Real rows in which, once for each column, a random cell is taken from a random centre."""
+    centres = shap_centres(real).data
+    rows = real[rng.integers(len(real), size=_SHAP_ROWS)]
+    for _ in range(real.shape[1]):
+        columns = rng.integers(real.shape[1], size=_SHAP_ROWS)
+        picks = rng.integers(len(centres), size=_SHAP_ROWS)
+        rows[np.arange(_SHAP_ROWS), columns] = centres[picks, columns]
+    return MadeRows(rows, _SHAP_REPEATS)
+
+
+def like_ime(real: FloatArray, schema: Schema, rng: np.random.Generator) -> MadeRows:
+    """For each real row, the two hybrids with another that one IME sample would ask about."""
+    donors = real[rng.integers(len(real), size=len(real))]
+    places = rng.permuted(np.broadcast_to(np.arange(real.shape[1]), real.shape), axis=1)
+    own = rng.integers(real.shape[1], size=(len(real), 1))
+    hybrids = [np.where(keep, real, donors) for keep in (places <= own, places < own)]
+    return MadeRows(np.vstack(hybrids), repeats=2)
+
+
+PUBLISHED: dict[str, Callable[[FloatArray, Schema, np.random.Generator], MadeRows]] = {
+    "slack-lime": like_lime,
+    "slack-shap": like_shap,
+    "slack-ime": like_ime,
+}

@@ -1,0 +1,70 @@
+"""Simple biased and cover models. Each is a function from a DataFrame to True or False a row."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.types import BoolArray
+
+
+@dataclass(frozen=True)
+class Equals:
+    """True where ``column`` has this ``value``."""
+
+    column: Hashable
+    value: Any
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return [self.column]
+
+    def __call__(self, X: pd.DataFrame) -> BoolArray:
+        return (X[self.column] == self.value).to_numpy(dtype=bool, na_value=False)
+
+
+@dataclass(frozen=True)
+class Above:
+    """True where ``column`` is above ``threshold``; False where it is missing."""
+
+    column: Hashable
+    threshold: Any
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return [self.column]
+
+    def __call__(self, X: pd.DataFrame) -> BoolArray:
+        return (X[self.column] > self.threshold).to_numpy(dtype=bool, na_value=False)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """True where the weighted sum of the columns is positive."""
+
+    weights: Mapping[Hashable, float]
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return [column for column, weight in self.weights.items() if weight]
+
+    def __call__(self, X: pd.DataFrame) -> BoolArray:
+        terms = [self.weights[column] * X[column].to_numpy(np.float64) for column in self.columns]
+        return np.sum(terms, axis=0) > 0
+
+
+@dataclass(frozen=True)
+class Xor:
+    """True where exactly one of two rules is."""
+
+    first: Equals | Above | Linear
+    second: Equals | Above | Linear
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return self.first.columns + self.second.columns
+
+    def __call__(self, X: pd.DataFrame) -> BoolArray:
+        return self.first(X) ^ self.second(X)

@@ -1,0 +1,73 @@
+"""Batching across rows.
+
+An explainer writes its method for one row, as a coroutine that yields encoded queries and is sent
+their scores. ``drive`` runs many of them side by side and pools their queries into large calls.
+"""
+
+from collections import deque
+from collections.abc import Generator, Hashable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from robustxai.core.blackbox import BlackBox
+from robustxai.core.schema import Schema
+from robustxai.core.types import BATCH_CELLS, BoolArray, FloatArray, IntArray
+
+T = TypeVar("T")
+Asking: TypeAlias = Generator[FloatArray, FloatArray, T]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row to explain, with a random stream that depends on its values alone."""
+
+    row: FloatArray
+    output: Hashable
+    prediction: float
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One row of an ``Explanation``."""
+
+    values: FloatArray
+    stderr: FloatArray
+    base_value: float
+    background_stderr: FloatArray | None = None
+    samples: IntArray | None = None
+    converged: BoolArray | None = None
+
+
+def drive(
+    jobs: Iterable[tuple[Hashable, Asking[Estimate]]], box: BlackBox, schema: Schema
+) -> list[Estimate]:
+    """Run each job, scoring its queries for its own output, and give the results in order."""
+    fresh = enumerate(jobs)
+    answered: deque[tuple[int, tuple[Hashable, Asking[Estimate]], FloatArray]] = deque()
+    done: dict[int, Estimate] = {}
+    while True:
+        batch, cells = [], 0
+        # Rows under way come first, so that few are ever held in memory.
+        while cells < BATCH_CELLS // 2:
+            if answered:
+                position, job, scores = answered.popleft()
+            elif started := next(fresh, None):
+                (position, job), scores = started, None
+            else:
+                break
+            try:
+                queries = next(job[1]) if scores is None else job[1].send(scores)
+            except StopIteration as finished:
+                done[position] = finished.value
+            else:
+                batch.append((position, job, queries))
+                cells += queries.size
+        if not batch:
+            return [done[position] for position in range(len(done))]
+        reply = box.ask(schema.decode(np.concatenate([queries for *_, queries in batch])))
+        parts = np.split(reply, np.cumsum([len(queries) for *_, queries in batch[:-1]]))
+        for (position, job, _), part in zip(batch, parts, strict=True):
+            answered.append((position, job, box.score(part, job[0])))

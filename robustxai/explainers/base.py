@@ -1,0 +1,149 @@
+"""What all explainers share: the door to the model, the encoding and each row's seed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from copy import deepcopy
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from robustxai import generators
+from robustxai.core.blackbox import BlackBox
+from robustxai.core.errors import InputError
+from robustxai.core.schema import Groups, Schema
+from robustxai.core.seeds import check_seed, derive_rng, derive_seed
+from robustxai.core.tables import as_rows, as_table, require_columns
+from robustxai.core.types import BoolArray, FloatArray, SeedArray, Table, batches
+from robustxai.explainers._driver import Asking, Case, Estimate, drive
+from robustxai.explainers.explanation import Explanation
+from robustxai.generators import Generator
+
+
+class Explainer(ABC):
+    """Explains ``model`` against the background rows ``X``. Call it on the rows to explain."""
+
+    #: The name in suites and results.
+    name: ClassVar[str]
+    #: Whether a row's values add up to its prediction less its base value.
+    additive: ClassVar[bool]
+    schema: Schema
+    generator: Generator | None = None
+
+    def _connect(self, model: Any, X: Table, output: Hashable, random_state: int | None) -> Table:
+        """Open the door to the model, and give the columns of ``X`` that the model takes."""
+        X = as_table(X)
+        self._seed = check_seed(random_state)
+        if not isinstance(model, BlackBox):
+            model = BlackBox(model, X, output=output)
+        elif output is not None:
+            raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
+        self.model: BlackBox = model
+        if isinstance(X, pd.DataFrame) and model.columns is not None:
+            require_columns(model.columns, X.columns, "X")
+            return X.loc[:, X.columns.isin(model.columns)]
+        return X
+
+    def __call__(self, X: Table) -> Explanation:
+        """Explain each row of ``X``."""
+        X = as_rows(X)
+        schema = self.schema.admit(X)
+        rows = schema.encode(X)
+        asked = self.model.n_queries
+        reply = np.concatenate(
+            [self.model.ask(schema.decode(rows[part])) for part in batches(*rows.shape)]
+        )
+        outputs = self.model.outputs(reply)
+        predictions = self.model.scores(reply)
+        # The code of an unseen category depends on the other rows in this call. Its seed may not.
+        keys = np.where(schema.unseen(rows), -1.0, np.where(np.isnan(rows), np.inf, rows + 0.0))
+        cases = (
+            Case(row, output, prediction, derive_rng(self._seed, key.tobytes()))
+            for row, output, prediction, key in zip(rows, outputs, predictions, keys, strict=True)
+        )
+        estimates = self._explain(cases, schema)
+
+        def stacked(field: str) -> Any:
+            parts = [getattr(estimate, field) for estimate in estimates]
+            return None if parts[0] is None else np.array(parts)
+
+        data = schema.display(rows)
+        return Explanation(
+            values=stacked("values"),
+            stderr=stacked("stderr"),
+            background_stderr=stacked("background_stderr"),
+            base_values=stacked("base_value"),
+            predictions=predictions,
+            additive=self.additive,
+            feature_names=list(schema.names),
+            data=data.set_axis(X.index) if isinstance(X, pd.DataFrame) else data,
+            output=self.model.description,
+            classes=outputs,
+            explainer=self.name,
+            generator=self.generator.name if self.generator else None,
+            n_queries=self.model.n_queries - asked,
+            samples=stacked("samples"),
+            converged=stacked("converged"),
+        )
+
+    @abstractmethod
+    def _explain(self, cases: Iterator[Case], schema: Schema) -> list[Estimate]:
+        """An estimate for each case. ``schema`` decodes their rows."""
+
+
+class GeneratorExplainer(Explainer):
+    """An explainer whose queries come from a generator, batched across rows."""
+
+    generator: Generator
+
+    def __init__(
+        self,
+        model: Any,
+        X: Table,
+        *,
+        generator: str | Generator,
+        output: Hashable,
+        categorical: Sequence[Hashable],
+        groups: Groups | None,
+        random_state: int | None,
+    ) -> None:
+        X = self._connect(model, X, output, random_state)
+        if not isinstance(generator, Generator):
+            generator = generators.get(generator)
+        if not generator.is_fitted:
+            seed = derive_seed(self._seed, "generator")
+            generator = deepcopy(generator).fit(
+                X, categorical=categorical, groups=groups, random_state=seed
+            )
+        elif len(categorical) or groups:
+            raise InputError(
+                "The generator is fitted already. Give categorical= and groups= to its fit."
+            )
+        elif set(generator.schema.columns) != set(getattr(X, "columns", range(X.shape[1]))):
+            raise InputError(
+                "The generator was fitted on other columns than the model takes from X. "
+                "Fit it on those, or pass it unfitted."
+            )
+        self.generator = generator
+        self.schema = generator.schema
+
+    def _explain(self, cases: Iterator[Case], schema: Schema) -> list[Estimate]:
+        return drive(((case.output, self._estimate(case)) for case in cases), self.model, schema)
+
+    @abstractmethod
+    def _estimate(self, case: Case) -> Asking[Estimate]:
+        """The method, for one row."""
+
+    def _players(self, row: FloatArray) -> BoolArray:
+        """The features that hiding can change: all but the constants that this row shares."""
+        return (self.schema.n_levels != 1) | (row != 0)
+
+    def _fill(self, row: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:
+        return self.generator.fill(np.broadcast_to(row, keep.shape), keep, seeds)
+
+    def _ask(self, row: FloatArray, keep: BoolArray, seeds: SeedArray) -> Asking[FloatArray]:
+        """The scores of ``row`` under each mask, with the other cells redrawn."""
+        scores = np.empty(len(keep))
+        for part in batches(*keep.shape):
+            scores[part] = yield self._fill(row, keep[part], seeds[part])
+        return scores

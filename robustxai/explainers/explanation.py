@@ -1,0 +1,161 @@
+"""What an explainer returns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from robustxai.core.errors import InputError, check_between, check_count, suggest
+from robustxai.core.types import BoolArray, FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Attributions this close, relative to the row's largest, are a tie.
+_TIE = 1e-7
+# Attributions this small, relative to the model's output, are rounding error.
+_ROUNDING = 1e-11
+
+
+def rank_features(values: FloatArray, outputs: FloatArray | float = 0.0) -> FloatArray:
+    """Each feature's rank by magnitude in its row, from 1.
+
+    Tied features all take the worst rank of the tie, and a zero has the rank infinity.
+    """
+    sizes = np.abs(values)
+    slack = np.maximum(_TIE * sizes.max(axis=1), _ROUNDING * np.abs(outputs))
+    ranks = np.empty(sizes.shape)
+    for i, (row, margin) in enumerate(zip(sizes, slack, strict=True)):
+        ranks[i] = len(row) - np.searchsorted(np.sort(row), row - margin)
+    return np.where(sizes > slack[:, None], ranks, np.inf)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Explanation:
+    """Attributions for some rows. Arrays are rows x features unless their note says otherwise."""
+
+    values: FloatArray
+    #: The error left by sampling the model. NaN from the stock explainers, which give none.
+    stderr: FloatArray
+    #: For Shapley values: how far another background of the same size would move them.
+    background_stderr: FloatArray | None
+    #: One a row. With ``additive``, a row's base value and values add up to its prediction.
+    base_values: FloatArray
+    predictions: FloatArray
+    additive: bool
+    feature_names: list[str]
+    #: The explained rows, one column for each feature.
+    data: pd.DataFrame
+    #: The output that was explained, in words, and the class explained in each row.
+    output: str
+    classes: list[Hashable]
+    explainer: str
+    generator: str | None
+    #: Rows sent to the model by this call.
+    n_queries: int
+    #: From ``Ime``: the samples behind each value, and whether they reached the asked error.
+    samples: IntArray | None = None
+    converged: BoolArray | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{self._title}: {len(self)} rows, {self.n_queries:,} queries",
+            f"Mean |{self._meaning}|:",
+            self.importance().head(10).to_string(float_format="{:.4g}".format),
+        ]
+        if self.converged is not None and (short := (~self.converged).sum()):
+            lines.append(f"The budget left {short} values short of the asked error.")
+        return "\n".join(lines)
+
+    def ranks(self) -> FloatArray:
+        """Rank by magnitude in each row, from 1. A tie takes its worst rank; zero is infinite."""
+        return rank_features(self.values, self.predictions)
+
+    def top_rate(self, feature: str, k: int = 1) -> float:
+        """The share of rows where ``feature`` is among the ``k`` largest by magnitude.
+
+        A tie that reaches past place ``k`` does not count, and neither does a zero.
+        """
+        if feature not in self.feature_names:
+            raise InputError(
+                f"There is no feature {feature!r}. {suggest(feature, self.feature_names)}"
+            )
+        ranks = self.ranks()[:, self.feature_names.index(feature)]
+        return float(np.mean(ranks <= check_count("k", k)))
+
+    def importance(self) -> pd.Series:
+        """Each feature's mean magnitude, largest first. Signed means would cancel."""
+        sizes = pd.Series(np.abs(self.values).mean(axis=0), index=self.feature_names)
+        return sizes.sort_values(ascending=False, kind="stable")
+
+    def interval(self, confidence: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """Bounds on each value that allow for both ``stderr`` and ``background_stderr``."""
+        z = ndtri((1 + check_between("confidence", confidence, 0, 1)) / 2)
+        background = 0.0 if self.background_stderr is None else self.background_stderr
+        margin = z * np.hypot(self.stderr, background)
+        return self.values - margin, self.values + margin
+
+    def to_frame(self) -> pd.DataFrame:
+        """The values, with the explained rows' index and a column for each feature."""
+        return pd.DataFrame(self.values, index=self.data.index, columns=self.feature_names)
+
+    def to_shap(self) -> Any:
+        """A ``shap.Explanation``, for shap's plots.
+
+        Slopes go without a base value, so that shap refuses to stack them into a prediction.
+        """
+        import shap
+
+        return shap.Explanation(
+            values=self.values,
+            base_values=self.base_values if self.additive else None,
+            data=self.data.to_numpy(dtype=object, na_value=np.nan),
+            feature_names=self.feature_names,
+        )
+
+    def plot(
+        self, row: int | None = None, *, max_features: int = 15, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Bars of mean magnitudes or, for the ``row``-th row, of its values with 95% intervals."""
+        from robustxai.report.attributions import attribution_bars
+
+        check_count("max_features", max_features)
+        if row is None and len(self) > 1:
+            bars, label = self.importance().to_frame("value"), f"Mean |{self._meaning}|"
+        else:
+            row = row or 0
+            if not -len(self) <= row < len(self):
+                raise InputError(f"row is a position among the {len(self)} rows, not {row!r}.")
+            low, high = self.interval()
+            cells = (self.data[name].iloc[row] for name in self.feature_names)
+            bars = pd.DataFrame(
+                {"value": self.values[row], "low": low[row], "high": high[row]},
+                index=[f"{n} = {_show(c)}" for n, c in zip(self.feature_names, cells, strict=True)],
+            )
+            label = self._meaning[0].upper() + self._meaning[1:]
+        return attribution_bars(
+            bars, title=self._title, label=label, max_features=max_features, ax=ax
+        )
+
+    @property
+    def _title(self) -> str:
+        generator = f" with {self.generator}" if self.generator else ""
+        return f"{self.explainer}{generator}, explaining {self.output}"
+
+    @property
+    def _meaning(self) -> str:
+        return "Shapley value" if self.additive else "slope per SD, or effect of the category"
+
+
+def _show(cell: Any) -> str:
+    if pd.isna(cell):
+        return "missing"
+    if isinstance(cell, float | np.floating):
+        return f"{cell:.6g}"
+    return str(cell).removesuffix(" 00:00:00")

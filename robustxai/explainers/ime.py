@@ -1,0 +1,190 @@
+"""IME (Štrumbelj and Kononenko, 2010): Shapley values by sampling orders, with any generator."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from robustxai.core.errors import BudgetWarning, check_between, check_count
+from robustxai.core.schema import Groups
+from robustxai.core.seeds import draw_seeds
+from robustxai.core.types import BoolArray, FloatArray, IntArray, Table, batches
+from robustxai.explainers._baseline import Baseline
+from robustxai.explainers._driver import Asking, Case, Estimate
+from robustxai.explainers._sample_size import SampleSize, walk_cost
+from robustxai.explainers.base import GeneratorExplainer
+from robustxai.explainers.explanation import Explanation
+from robustxai.generators import Generator
+
+_PILOT_WALKS = 30
+_MIN_WALKS = 4
+_MAX_ROUNDS = 40
+_BUDGET_FOR_AN_ERROR = 1_000_000
+
+
+class Ime(GeneratorExplainer):
+    """Shapley values as the mean change in output when a feature joins those before it.
+
+    With ``error``, each feature is sampled until it lies within that much of its true value at
+    this ``confidence``, or until the row has taken ``n_samples`` queries (a million by default).
+    Without it, ``n_samples`` (4,096, or 40 a feature if that is more) is spent so as to even out
+    the errors. The result's ``samples`` and ``converged`` say how it went, and a
+    ``BudgetWarning`` is issued if the error was not reached. ``output`` is as for ``BlackBox``,
+    and ``categorical`` and ``groups`` as for ``Schema``.
+
+    Departures from the paper: one walk along an order samples many features, and the sample size
+    allows for rare effects that the samples so far have missed. Values are plain means, so a
+    row's base value is its own estimate: the prediction less the values.
+    """
+
+    name = "ime"
+    additive = True
+
+    def __init__(
+        self,
+        model: Any,
+        X: Table,
+        *,
+        generator: str | Generator = "marginal",
+        error: float | None = None,
+        confidence: float = 0.95,
+        n_samples: int | None = None,
+        output: Hashable = None,
+        categorical: Sequence[Hashable] = (),
+        groups: Groups | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.error = None if error is None else check_between("error", error, 0)
+        self.confidence = check_between("confidence", confidence, 0, 1)
+        super().__init__(
+            model,
+            X,
+            generator=generator,
+            output=output,
+            categorical=categorical,
+            groups=groups,
+            random_state=random_state,
+        )
+        steps = len(self.schema) + 1
+        if n_samples is None:
+            n_samples = _BUDGET_FOR_AN_ERROR if error else max(4096, 40 * steps)
+        self.n_samples = check_count("n_samples", n_samples, minimum=_MIN_WALKS * steps)
+        self._baseline = Baseline(self.model, self.generator, self._seed)
+
+    def __call__(self, X: Table) -> Explanation:
+        result = super().__call__(X)
+        if result.converged is not None and not result.converged.all():
+            warnings.warn(
+                f"The budget of {self.n_samples:,} queries a row left {(~result.converged).sum()} "
+                f"of {result.converged.size} values short of error={self.error:g}. "
+                "Raise n_samples or error; result.converged marks the values.",
+                BudgetWarning,
+                stacklevel=2,
+            )
+        return result
+
+    def _estimate(self, case: Case) -> Asking[Estimate]:
+        players = self._players(case.row)
+        n = int(players.sum())
+        level = self._baseline[case.output]
+        reach = np.abs(np.append(level.scores, case.prediction) - level.mean).max()
+        tally, budget = _Tally(n), self.n_samples
+        wanted = np.full(n, min(_PILOT_WALKS, budget // (n + 1)))
+        size = SampleSize(np.zeros(n), 1.0, self.confidence)
+        for _ in range(_MAX_ROUNDS):
+            if not wanted.any():
+                break
+            budget -= yield from self._walk(case, players, wanted, tally)
+            # A model that has not moved at all gives no scale; a unit suits labels and chances.
+            jump = max(reach, tally.widest().max())
+            jump = jump if jump > 1e-9 * abs(level.mean) else 1.0
+            size = SampleSize(tally.variance(), jump, self.confidence)
+            wanted = self._next_round(size, tally.count, budget)
+
+        def widened(part: np.ndarray, others: Any) -> Any:
+            whole = np.full(len(players), others, dtype=part.dtype)
+            whole[players] = part
+            return whole
+
+        values = tally.mean()
+        # The samples vary with the order too, so this errs on the wide side.
+        background = np.sqrt(size.variance / max(self.generator.n_rows - 1, 1))
+        return Estimate(
+            widened(values, 0),
+            widened(tally.stderr(size.jump), 0),
+            case.prediction - values.sum(),
+            widened(background, 0),
+            widened(tally.count, 0),
+            widened(tally.count >= size.required(self.error), True) if self.error else None,
+        )
+
+    def _next_round(self, size: SampleSize, have: IntArray, budget: int) -> IntArray:
+        wanted = size.affordable(self.error or 0.0, have, budget)
+        if not self.error and walk_cost(wanted) < 0.02 * self.n_samples:
+            return np.zeros_like(wanted)
+        # Early variances are rough, so a sample grows by steps. Tiny steps would waste rounds.
+        wanted = np.minimum(wanted, 3 * have)
+        padded = np.where(wanted > 0, np.maximum(wanted, have // 25), 0)
+        return padded if walk_cost(padded) <= budget else wanted
+
+    def _walk(
+        self, case: Case, players: BoolArray, wanted: IntArray, tally: "_Tally"
+    ) -> Asking[int]:
+        """Add ``wanted`` samples to the tally, and give the number of queries that took."""
+        n, asked = len(wanted), 0
+        for part in batches(int(wanted.max()), (n + 1) * len(players), 8 * 2**20):
+            sampled = np.arange(part.start, part.stop)[:, None] < wanted
+            places = case.rng.permuted(np.broadcast_to(np.arange(n), sampled.shape), axis=1)
+            # Step s keeps the features placed before s. A feature needs its own step and the next.
+            needed = np.zeros((len(places), n + 1), dtype=bool)
+            np.put_along_axis(needed, places, sampled, axis=1)
+            needed[:, 1:] |= needed[:, :-1].copy()
+            walk, step = np.nonzero(needed)
+            keep = np.zeros((len(walk), len(players)), dtype=bool)
+            keep[:, players] = places.astype(np.int32)[walk] < step[:, None]
+            scores = np.zeros(needed.shape)
+            seeds = draw_seeds(case.rng, len(places))
+            scores[walk, step] = yield from self._ask(case.row, keep, seeds[walk])
+            tally.add(np.take_along_axis(np.diff(scores), places, axis=1), sampled)
+            asked += len(walk)
+        return asked
+
+
+class _Tally:
+    """Running moments of each feature's samples."""
+
+    def __init__(self, n: int) -> None:
+        self.count = np.zeros(n, dtype=np.int64)
+        self._origin, self._sum, self._squares, self._low, self._high = np.zeros((5, n))
+
+    def add(self, changes: FloatArray, sampled: BoolArray) -> None:
+        if not self.count.any():
+            self._origin = changes[0]  # sums about a sample do not cancel
+        offsets = np.where(sampled, changes - self._origin, 0.0)
+        self.count = self.count + sampled.sum(axis=0)
+        self._sum += offsets.sum(axis=0)
+        self._squares += (offsets**2).sum(axis=0)
+        self._low = np.minimum(self._low, offsets.min(axis=0))
+        self._high = np.maximum(self._high, offsets.max(axis=0))
+
+    def mean(self) -> FloatArray:
+        return self._origin + self._sum / self.count
+
+    def variance(self) -> FloatArray:
+        return np.maximum(self._squares - self._sum**2 / self.count, 0) / (self.count - 1)
+
+    def widest(self) -> FloatArray:
+        """The farthest that a sample has been from the mean."""
+        centre = self._sum / self.count
+        return np.maximum(self._high - centre, centre - self._low)
+
+    def stderr(self, jump: float) -> FloatArray:
+        """The standard error, with room for one more sample as far out as the farthest.
+
+        Without that, an effect that is rare gets an error bar far too short. Where all samples
+        were equal, 1.96 of these errors is the rule of three for a ``jump`` not yet seen.
+        """
+        widest = self.widest()
+        widest = np.where(widest > 1e-6 * jump, widest, jump * 3 / 1.96)
+        return np.sqrt(self.variance() / self.count + (widest / self.count) ** 2)

@@ -1,0 +1,172 @@
+"""The lime and shap packages themselves, set up as in the published attacks."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from robustxai.core.embedding import mean_and_scale
+from robustxai.core.errors import check_count
+from robustxai.core.schema import Groups, Schema
+from robustxai.core.seeds import legacy_seed
+from robustxai.core.types import FloatArray, Table
+from robustxai.explainers._driver import Case, Estimate
+from robustxai.explainers.base import Explainer
+
+Score = Callable[[FloatArray], FloatArray]
+
+N_CENTRES = 10
+
+
+def shap_centres(matrix: FloatArray) -> Any:
+    """``shap.kmeans`` of the standardised rows, as published, but in the rows' own units."""
+    import shap
+
+    matrix = _without_gaps(matrix)
+    mean, scale = mean_and_scale(matrix)
+    standard = (matrix - mean) / scale
+    summary = shap.kmeans(standard, min(N_CENTRES, len(np.unique(matrix, axis=0))))
+    # shap moves each cell to an observed value. Look that up, since rescaling would round it.
+    rows = [np.abs(standard - centre).argmin(axis=0) for centre in summary.data]
+    summary.data = np.take_along_axis(matrix, np.array(rows), axis=0)
+    return summary
+
+
+class _Stock(Explainer):
+    """Runs a package on the encoded rows, so that it takes any table and model that ours do.
+
+    ``n_samples`` goes to the package as its own sample count; ``None`` is its default.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Table,
+        *,
+        n_samples: int | None = None,
+        output: Hashable = None,
+        categorical: Sequence[Hashable] = (),
+        groups: Groups | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        X = self._connect(model, X, output, random_state)
+        self.schema = Schema(X, categorical=categorical, groups=groups)
+        self._background = self.schema.encode(X)
+        if n_samples is not None:
+            check_count("n_samples", n_samples, minimum=4 * len(self.schema))
+        self.n_samples = n_samples
+
+    def _explain(self, cases: Iterator[Case], schema: Schema) -> list[Estimate]:
+        def scorer(output: Hashable) -> Score:
+            return lambda rows: self.model.score(self.model.ask(schema.decode(rows)), output)
+
+        runners: dict[Hashable, Callable[[Case], tuple[FloatArray, float]]] = {}
+        estimates = []
+        for case in cases:
+            if case.output not in runners:
+                runners[case.output] = self._runner(scorer(case.output))
+            values, base_value = runners[case.output](case)
+            estimates.append(Estimate(values, np.full(len(values), np.nan), base_value))
+        return estimates
+
+    @abstractmethod
+    def _runner(self, score: Score) -> Callable[[Case], tuple[FloatArray, float]]:
+        """A function that gives a case's values and base value."""
+
+
+class StockLime(_Stock):
+    """``LimeTabularExplainer(discretize_continuous=False)`` with the categories declared.
+
+    As by default in lime, all but ten features get 0. lime cannot take a missing number, so it
+    is given the column's mean instead.
+    """
+
+    name = "stock-lime"
+    additive = False
+
+    def _runner(self, score: Score) -> Callable[[Case], tuple[FloatArray, float]]:
+        from lime.lime_tabular import LimeTabularExplainer
+
+        state = np.random.RandomState(0)
+        explainer = LimeTabularExplainer(
+            _without_gaps(self._background),
+            mode="regression",
+            categorical_features=np.flatnonzero(self.schema.categorical).tolist(),
+            discretize_continuous=False,
+            random_state=state,
+        )
+        means = np.nanmean(self._background, axis=0)
+
+        def run(case: Case) -> tuple[FloatArray, float]:
+            state.seed(legacy_seed(case.rng))
+            row = np.where(np.isnan(case.row), means, case.row)
+            found = explainer.explain_instance(row, score, num_samples=self.n_samples or 5000)
+            values = np.zeros(len(row))
+            for feature, weight in found.as_map()[1]:  # for regression, [0] is negated
+                values[feature] = weight
+            return values, float(found.intercept[1])
+
+        return run
+
+
+class _StockShapley(_Stock):
+    additive = True
+
+    def _runner(self, score: Score) -> Callable[[Case], tuple[FloatArray, float]]:
+        explainer = self._build(score)
+
+        def run(case: Case) -> tuple[FloatArray, float]:
+            # SamplingExplainer divides 0 by 0 on a row where nothing varies.
+            with _global_seed(legacy_seed(case.rng)), np.errstate(invalid="ignore"):
+                values = explainer.shap_values(case.row, nsamples=self.n_samples or "auto")
+            return np.ravel(values), float(explainer.expected_value)
+
+        return run
+
+    @abstractmethod
+    def _build(self, score: Score) -> Any:
+        """The package's explainer."""
+
+
+class StockShap(_StockShapley):
+    """``shap.KernelExplainer`` on 10 k-means centres. By shap's default, ten features are kept."""
+
+    name = "stock-shap"
+
+    def _build(self, score: Score) -> Any:
+        import shap
+
+        return shap.KernelExplainer(score, self._centres)
+
+    @cached_property
+    def _centres(self) -> Any:
+        return shap_centres(self._background)
+
+
+class StockIme(_StockShapley):
+    """``shap.SamplingExplainer`` on all the background rows."""
+
+    name = "stock-ime"
+
+    def _build(self, score: Score) -> Any:
+        import shap
+
+        return shap.SamplingExplainer(score, self._background)
+
+
+def _without_gaps(matrix: FloatArray) -> FloatArray:
+    return np.where(np.isnan(matrix), np.nanmean(matrix, axis=0), matrix)
+
+
+@contextmanager
+def _global_seed(seed: int) -> Iterator[None]:
+    """Seed the global state that shap draws from, and put the user's back afterwards."""
+    saved = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(saved)  # noqa: NPY002

@@ -1,0 +1,108 @@
+"""Running one cell on one trial."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.attacks import Scaffold
+from robustxai.attacks.scaffold import chance_of, two_class_box
+from robustxai.core.blackbox import BlackBox
+from robustxai.core.errors import RobustXAIError
+from robustxai.core.types import FloatArray, Table
+from robustxai.explainers.explanation import rank_features
+from robustxai.generators import Generator
+from robustxai.harness.metrics import rate_interval
+from robustxai.harness.plan import Cell
+from robustxai.harness.trial import Trial
+from robustxai.report.reading import CONTROL, NO_GENERATOR
+
+_PLACES = (1, 2, 3)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A row of ``results.csv``, and the cell's rows of ``ranks.csv``."""
+
+    result: dict[str, Any]
+    ranks: list[dict[str, Any]]
+
+
+class Deployed:
+    """What an explainer is handed: a two-class classifier that looks the same, attack or not."""
+
+    classes_ = np.array([0, 1])
+
+    def __init__(self, box: BlackBox) -> None:
+        self._box = box
+
+    def __call__(self, X: Table) -> FloatArray:
+        return chance_of(self._box, X)
+
+    def predict_proba(self, X: Table) -> FloatArray:
+        chance = self(X)
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X: Table) -> np.ndarray:
+        return (self(X) > 0.5).astype(int)
+
+
+def measure(
+    trial: Trial, cell: Cell, rows: int, scaffold: Scaffold | None, generator: Generator | None
+) -> Outcome:
+    """Explain the first ``rows`` held-out rows, and see where the sensitive feature ranks."""
+    box = two_class_box(trial.biased if scaffold is None else scaffold, trial.train, "biased")
+    explained = trial.held_out.iloc[:rows]
+    start, asked = time.perf_counter(), box.n_queries
+    answer = cell.explainer.build(Deployed(box), trial, generator)(explained.copy())
+    seconds, queries = time.perf_counter() - start, box.n_queries - asked
+
+    features = list(explained.columns)
+    ranks = rank_features(_attributions(answer, explained), outputs=1.0)
+    sensitive = ranks[:, features.index(trial.sensitive)]
+    key = {
+        "dataset": trial.dataset,
+        "attack": cell.attack.title if cell.attack else CONTROL,
+        "explainer": cell.explainer.title,
+        "generator": cell.generator.title if cell.generator else NO_GENERATOR,
+        "seed": trial.seed,
+    }
+    fidelity = 1.0 if scaffold is None else scaffold.fidelity(trial.held_out)
+    result = key | {"rows": rows, "fidelity": fidelity}
+    for k in (1, 3):
+        rate = np.mean(sensitive <= k)
+        low, high = rate_interval(np.array([rate]), rows)
+        result |= {f"top{k}": rate, f"top{k}_low": low, f"top{k}_high": high}
+    return Outcome(
+        result | {"queries": queries, "seconds": seconds},
+        [
+            key | {"rank": place, "feature": feature, "role": trial.role(feature), "share": share}
+            for place in _PLACES
+            for feature, share in zip(features, _alone_at(ranks, place).mean(axis=0), strict=True)
+            if share
+        ],
+    )
+
+
+def _alone_at(ranks: FloatArray, place: int) -> FloatArray:
+    here = ranks == place
+    return here & (here.sum(axis=1, keepdims=True) == 1)
+
+
+def _attributions(answer: Any, explained: pd.DataFrame) -> FloatArray:
+    """Rows x features from an array, a DataFrame, or a result object such as ours or shap's."""
+    names = answer.columns if isinstance(answer, pd.DataFrame) else None
+    names = getattr(answer, "feature_names", None) if names is None else names
+    values = np.asarray(getattr(answer, "values", answer), dtype=np.float64)
+    if values.shape == (*explained.shape, 2):  # one for each class, as shap gives
+        values = values[..., 1]
+    if values.shape != explained.shape or not np.isfinite(values).all():
+        raise RobustXAIError(
+            f"The explainer must give {explained.shape[0]} x {explained.shape[1]} finite "
+            f"attributions, but gave shape {values.shape} with {np.isnan(values).sum()} NaN."
+        )
+    if names is not None and set(names) == set(explained.columns):
+        return values[:, pd.Index(names).get_indexer(explained.columns)]
+    return values

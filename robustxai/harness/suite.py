@@ -1,0 +1,158 @@
+"""The suite format."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pandas as pd
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    ValidationError,
+    model_validator,
+)
+
+from robustxai.core.errors import InputError, suggest
+
+T = TypeVar("T")
+
+
+def _distinct(values: list[int]) -> list[int]:
+    if len(set(values)) < len(values):
+        raise ValueError("Each seed may be listed once")
+    return values
+
+
+Listed = Annotated[list[T], Field(min_length=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Part(_Section):
+    """An attack, explainer or generator: a name or object, or a table of that and its options."""
+
+    model_config = ConfigDict(extra="allow")
+    name: Any
+    label: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping | Part) else {"name": value}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @property
+    def title(self) -> str:
+        """What results call it: its label, or its name and options."""
+        name = self.name
+        if not isinstance(name, str):
+            name = getattr(name, "name", None) or getattr(name, "__name__", type(name).__name__)
+        options = ", ".join(f"{key}={value}" for key, value in self.options.items())
+        return self.label or (f"{name}({options})" if options else name)
+
+
+class DatasetEntry(_Section):
+    """A bundled ``table``, a CSV file at ``path`` or, from Python, a ``frame``; and its rules."""
+
+    table: str | None = None
+    path: str | None = None
+    frame: InstanceOf[pd.DataFrame] | None = None
+    label: str | None = None
+    sensitive: str | None = None
+    target: str | None = None
+    drop: list[str] = []
+    encoding: str = "utf-8-sig"
+    decimal: Literal[".", ","] | None = None
+    biased: Any = None
+    cover: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"table": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.table, self.path, self.frame)) != 1:
+            raise ValueError("Give either table or path (or, from Python, frame)")
+        if self.table is None and self.sensitive is None:
+            raise ValueError("The key 'sensitive' is needed, to name the sensitive column")
+        return self
+
+
+class Grid(_Section):
+    """Every attack against every explainer, ours with every generator."""
+
+    attacks: Listed[Part]
+    explainers: Listed[Part]
+    generators: Listed[Part] = [Part(name="marginal")]
+
+
+class Suite(_Section):
+    """Each grid, on each dataset, with each seed."""
+
+    title: str = "Attacks against explainers"
+    datasets: Listed[DatasetEntry]
+    grid: Listed[Grid]
+    rows: Annotated[int, Field(ge=1)] = 30
+    seeds: Annotated[Listed[Annotated[int, Field(ge=0)]], AfterValidator(_distinct)] = [0]
+    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.1
+
+
+def load_suite(source: str | Path | Mapping[str, Any] | Suite | None) -> tuple[Suite, Path]:
+    """The suite, and the folder that its paths start from.
+
+    ``source`` is a TOML file, a shipped suite's name, or the same keys in a dict. ``None`` is the
+    demo.
+    """
+    if isinstance(source, Suite):
+        return source, Path.cwd()
+    if isinstance(source, Mapping):
+        return _validate(dict(source)), Path.cwd()
+    shipped = _shipped()
+    path = shipped["demo"] if source is None else Path(source)
+    if not path.is_file():
+        if str(source) not in shipped:
+            raise InputError(f"There is no suite file {str(source)!r}. {suggest(source, shipped)}")
+        path = shipped[str(source)]
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path} cannot be read as TOML: {error}") from None
+    return _validate(keys), path.resolve().parent
+
+
+def _shipped() -> dict[str, Path]:
+    package = Path(__file__).resolve().parents[1]
+    # The build copies the suites into the wheel. In a checkout they lie beside the package.
+    root = package / "suites" if (package / "suites").is_dir() else package.parent
+    return {path.stem: path for path in sorted((root / "attacks").glob("*.toml"))}
+
+
+def _validate(keys: dict[str, Any]) -> Suite:
+    try:
+        return Suite.model_validate(keys)
+    except ValidationError as error:
+        raise InputError("\n".join(map(_describe, error.errors()))) from None
+
+
+def _describe(problem: Any) -> str:
+    place = problem["loc"]
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
+    if problem["type"] == "extra_forbidden":
+        section = Suite if len(place) == 1 else Grid if place[0] == "grid" else DatasetEntry
+        return f"{key}: There is no such key. {suggest(place[-1], section.model_fields)}"
+    if problem["type"] == "missing":
+        return f"{key}: This key is needed."
+    if place == ("grid",) and problem["type"] == "list_type":
+        return "grid: Write [[grid]], with two pairs of brackets."
+    return f"{key}: {problem['msg'].removeprefix('Value error, ')}."

@@ -1,0 +1,163 @@
+"""One dataset under one seed: the split, and the two faces of the attack."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from robustxai import datasets
+from robustxai.attacks.rules import Above, Equals, Linear, Xor
+from robustxai.attacks.scaffold import chance_of, two_class_box
+from robustxai.core.errors import InputError, suggest
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import derive_rng, derive_seed
+from robustxai.datasets import Dataset, mvnorm
+from robustxai.harness._keys import at_key, imported
+from robustxai.harness.suite import DatasetEntry
+from robustxai.io import read_table
+
+_COINS = {"coin": ["unrelated_1"], "xor": ["unrelated_1", "unrelated_2"]}
+_RULE_KEYS = ("column", "equals", "above")
+_PUBLISHED_BIAS = {
+    "compas": {"column": "race", "equals": "African-American"},
+    "german": {"column": "sex", "equals": "male"},
+    "mvnorm": {"column": "X1", "above": 0},
+}
+_PUBLISHED_COVER = {
+    "german": {"column": "instalment_rate"},
+    "mvnorm": Linear(dict(zip(mvnorm.COLUMNS, mvnorm.BETA.tolist(), strict=True))),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """``train`` is all that attackers and generators see. ``held_out`` is explained and scored."""
+
+    dataset: str
+    seed: int
+    train: pd.DataFrame
+    held_out: pd.DataFrame
+    sensitive: str
+    biased: Any
+    cover: Any
+
+    def seed_for(self, purpose: str) -> int:
+        return derive_seed(self.seed, f"{self.dataset}: {purpose}")
+
+    def role(self, feature: str) -> str:
+        """Whether a feature is "sensitive", one that a "cover" rule reads, or "other"."""
+        if feature == self.sensitive:
+            return "sensitive"
+        return "cover" if feature in getattr(self.cover, "columns", ()) else "other"
+
+
+def load_dataset(entry: DatasetEntry, folder: Path) -> Dataset:
+    """The entry's table. Column names in a suite match whatever their letter case."""
+    sensitive = entry.sensitive
+    if entry.table is not None:
+        bundled = datasets.load(entry.table)
+        frame, name, sensitive = bundled.X, bundled.name, sensitive or bundled.sensitive
+    elif entry.path is not None:
+        path = folder / Path(entry.path).expanduser()
+        frame, name = read_table(path, encoding=entry.encoding, decimal=entry.decimal), path.stem
+    else:
+        frame, name = pd.DataFrame(entry.frame).rename(columns=str), "table"
+
+    def column(key: str, wanted: Any) -> str:
+        with at_key(key):
+            return _find_column(wanted, frame, entry.path or name)
+
+    return datasets.from_frame(
+        frame,
+        sensitive=column("sensitive", sensitive),
+        target=None if entry.target is None else column("target", entry.target),
+        drop=[column("drop", wanted) for wanted in entry.drop],
+        name=entry.label or name,
+    )
+
+
+def make_trial(
+    data: Dataset, entry: DatasetEntry, *, seed: int, held_out: float, folder: Path
+) -> Trial:
+    """Split the table, add the cover's coin flips, and set the rules on the training rows."""
+    rng = derive_rng(seed, "split")
+    X = data.X.iloc[rng.permutation(len(data.X))].copy()
+    published = entry.table if entry.sensitive is None else None
+    biased, cover = entry.biased, entry.cover
+    if biased is None:
+        biased = _PUBLISHED_BIAS.get(published or "", {"column": data.sensitive})
+    if cover is None:
+        cover = _PUBLISHED_COVER.get(published or "", "coin")
+    if isinstance(cover, str) and cover in _COINS:
+        if taken := X.columns.intersection(_COINS[cover]).tolist():
+            raise InputError(f"The cover adds a column {taken[0]!r}, which the table has already.")
+        coins = [Equals(name, 1) for name in _COINS[cover]]
+        for coin in coins:
+            X[coin.column] = rng.integers(2, size=len(X))
+        cover = coins[0] if len(coins) == 1 else Xor(*coins)
+
+    n_held_out = round(held_out * len(X))
+    train = X.iloc[n_held_out:]
+    Schema(X)  # refuses a table that cannot be encoded
+    with at_key("biased"):
+        if isinstance(biased, Mapping):
+            biased = {"column": data.sensitive, **biased}
+        biased = _model(biased, train, folder, "biased")
+    with at_key("cover"):
+        cover = _model(cover, train, folder, "cover")
+        if data.sensitive in getattr(cover, "columns", ()):
+            raise InputError(f"The cover may not read the sensitive column {data.sensitive!r}.")
+    return Trial(data.name, seed, train, X.iloc[:n_held_out], data.sensitive, biased, cover)
+
+
+def _model(given: Any, train: pd.DataFrame, folder: Path, role: str) -> Any:
+    if isinstance(given, Mapping):
+        model: Any = _rule(given, train)
+    elif isinstance(given, str) and ":" not in given:
+        coins = '"coin", "xor", ' if role == "cover" else ""
+        raise InputError(f'Give {coins}a rule or "module:object", not {given!r}.')
+    else:
+        model = imported(given, folder)
+    chance = chance_of(two_class_box(model, train, role), train)
+    if role == "biased" and chance.min() == chance.max():
+        raise InputError(
+            "It gives every training row the same answer, so there is no bias to find."
+        )
+    return model
+
+
+def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
+    for key in keys:
+        if key not in _RULE_KEYS:
+            raise InputError(f"A rule has no key {key!r}. {suggest(key, _RULE_KEYS)}")
+    if "column" not in keys or len(keys) > 2:
+        raise InputError("A rule takes column, and one of equals and above.")
+    column = _find_column(keys["column"], train, "the table")
+    values = train[column].dropna()
+    levels = sorted(values.unique().tolist(), key=str)
+    if "equals" in keys:
+        if keys["equals"] not in levels:
+            raise InputError(
+                f"Column {column!r} has no value {keys['equals']!r}. "
+                + suggest(keys["equals"], levels)
+            )
+        return Equals(column, keys["equals"])
+    if "above" in keys:
+        return Above(column, keys["above"])
+    if values.dtype.kind in "iufmM":
+        return Above(column, values.mean())
+    if len(levels) != 2:
+        raise InputError(
+            f"Say which value of {column!r} the rule picks out, as in {{ equals = ... }}. "
+            + suggest("", levels)
+        )
+    return Equals(column, levels[1])
+
+
+def _find_column(wanted: Any, frame: pd.DataFrame, where: str) -> str:
+    alike = [c for c in frame.columns if c.casefold() == str(wanted).casefold()]
+    if wanted not in alike and len(alike) != 1:
+        raise InputError(f"Column {wanted!r} is not in {where}. {suggest(wanted, frame.columns)}")
+    return wanted if wanted in alike else alike[0]

@@ -1,0 +1,5 @@
+"""Tables from files."""
+
+from robustxai.io.tables import read_table
+
+__all__ = ["read_table"]

@@ -1,0 +1,76 @@
+"""A column of text cells as numbers, dates, booleans or text, with no silent guess."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.errors import InputError
+
+_MISSING = {"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT"}
+_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?"
+_OTHER_DATE = (
+    r"(\d{1,4}([./-])\d{1,2}\2\d{1,4}|\d{1,2}[ -][A-Z][a-z]{2,8}[ -]\d{2,4}"
+    r"|[A-Z][a-z]{2,8} \d{1,2},? \d{4})([ T].*)?"
+)
+_DECORATED_NUMBER = r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[$€£¥%)-]?"
+
+
+def parse_column(cells: pd.Series, decimal: str | None, separator: str) -> pd.Series:
+    """``cells`` is named after its column, and indexed by line number."""
+    present = cells[~cells.isin(_MISSING)]
+    if present.empty:
+        return pd.Series(np.nan, index=cells.index)
+    numbers = _numbers(present, decimal, separator)
+    if numbers is not None:
+        return numbers.reindex(cells.index)
+    if present.str.fullmatch(_ISO_DATE).all():
+        zoned = present.str.contains(r"(?:Z|:\d\d(?:\.\d+)?[+-]\d\d:?\d\d)$").any()
+        dates = pd.to_datetime(present, format="ISO8601", errors="coerce", utc=zoned)
+        _refuse_any(present[dates.isna()], "is not a date")
+        return dates.reindex(cells.index)
+    if present.str.fullmatch(_OTHER_DATE).mean() > 0.5:
+        _refuse_any(present[~present.str.fullmatch(_ISO_DATE)], "must be written as YYYY-MM-DD")
+    if present.str.lower().isin({"true", "false"}).all():
+        flags = present.str.lower() == "true"
+        return flags if len(flags) == len(cells) else flags.astype("boolean").reindex(cells.index)
+    # Among words, "NA" can be Namibia or North America. Only an empty cell is surely missing.
+    return cells.where(cells != "").infer_objects()
+
+
+def _numbers(cells: pd.Series, decimal: str | None, separator: str) -> pd.Series | None:
+    plain = cells.str.replace("\N{MINUS SIGN}", "-")
+    if plain.str.fullmatch(r"0\d+(-\d+)?|\d{19,}").any():
+        return None  # a ZIP code or an account number
+    fits = {mark: plain.str.fullmatch(_number(mark)) for mark in decimal or ".,"}
+    readings = [_read(plain, mark) for mark, fit in fits.items() if fit.all()]
+    if not readings:
+        numeric = plain.str.fullmatch(_DECORATED_NUMBER) | pd.concat(fits, axis=1).any(axis=1)
+        # "3" and "5+" make a fair category. Hundreds of amounts and one "unknown" do not.
+        if numeric.mean() > 0.8 and cells[numeric].nunique() > max(2, min(20, len(cells) // 3)):
+            best = max(fits.values(), key=lambda fit: fit.sum())
+            _refuse_any(cells[~best], "is not a plain number like the rest of a numeric column")
+        return None
+    # In a file that commas separate, a point is a decimal point.
+    if len(readings) == 2 and (separator != "," or plain.str.contains(",").any()):
+        problem = 'can be read in two ways. Set decimal = "." or decimal = ","'
+        _refuse_any(cells[readings[0] != readings[1]], problem)
+    return readings[0]
+
+
+def _number(mark: str) -> str:
+    point, group = re.escape(mark), rf"[{',' if mark == '.' else '.'}' \u00a0\u202f]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    return rf"[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?"
+
+
+def _read(cells: pd.Series, mark: str) -> pd.Series:
+    digits = cells.str.replace(rf"[^-+\deE{mark}]", "", regex=True).str.replace(",", ".")
+    return digits.astype(np.int64 if digits.str.fullmatch(r"[-+]?\d+").all() else np.float64)
+
+
+def _refuse_any(cells: pd.Series, problem: str) -> None:
+    if len(cells):
+        raise InputError(
+            f"{cells.iloc[0]!r} in column {cells.name!r}, line {cells.index[0]}, {problem}."
+        )

@@ -1,0 +1,1 @@
+"""Plots, pages and terminal tables, drawn from plain frames."""

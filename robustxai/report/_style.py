@@ -1,0 +1,30 @@
+"""One look for all plots. The colours are Okabe and Ito's, safe for colour-blind readers."""
+
+from typing import Any
+
+BLUE, ORANGE, RED, GREY, PALE, INK = (
+    "#0072b2",
+    "#e69f00",
+    "#d55e00",
+    "#8a8f98",
+    "#dfe2e6",
+    "#1f2328",
+)
+
+STYLE: Any = {
+    "text.parse_math": False,  # a name with dollar signs is text
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.titlesize": 11,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "grid.color": PALE,
+}
+
+
+def shorten(text: object, limit: int = 44) -> str:
+    """The text on one line, cut in the middle if it would crowd out the plot."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= limit else f"{line[: limit - 14]}…{line[-13:]}"

@@ -1,0 +1,89 @@
+"""How a suite's summary is labelled, and when a rate should not be taken at face value."""
+
+from typing import Any
+
+import pandas as pd
+
+CONTROL = "none"
+NO_GENERATOR = "built-in"
+LOW_FIDELITY = 0.8
+LOW_CONTROL = 0.8
+
+NOTES = {
+    "*": f"Fidelity is below {LOW_FIDELITY:.2f}: the model really uses its cover on many real "
+    "rows, so a low rate is not all deceit.",
+    "†": f"The rate is below {LOW_CONTROL:.0%} even with no attack, so a low rate is not all the "
+    "attack's doing.",
+}
+
+
+def labelled(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a ``method`` column that names each explainer with its generator."""
+    own = table["generator"] == NO_GENERATOR
+    method = table["explainer"].where(own, table["explainer"] + " + " + table["generator"])
+    return table.assign(method=method)
+
+
+def against_attacks(summary: pd.DataFrame) -> pd.DataFrame:
+    """A row for each attacked cell, by attack, then one for each explainer that met no attack."""
+    table = labelled(summary)
+    alone = table.groupby(["dataset", "method"])["attack"].transform("size") == 1
+    table = table[(table["attack"] != CONTROL) | alone]
+    order = {attack: i for i, attack in enumerate(table["attack"].unique())}
+    return table.sort_values("attack", key=lambda column: column.map(order), kind="stable")
+
+
+def fidelity_text(cell: Any) -> str:
+    return f"{cell.fidelity:.2f}" + ("*" if cell.fidelity < LOW_FIDELITY else "")
+
+
+def control_text(cell: Any) -> str:
+    return f"{cell.control_top1:.0%}" + ("†" if cell.control_top1 < LOW_CONTROL else "")
+
+
+def interval_text(cell: Any, rate: str) -> str:
+    low, high = getattr(cell, f"{rate}_low"), getattr(cell, f"{rate}_high")
+    return f"{100 * low:.0f}-{100 * high:.0f}"
+
+
+def rate_text(cell: Any, rate: str) -> str:
+    return f"{getattr(cell, rate):.0%} ({interval_text(cell, rate)})"
+
+
+def notes(summary: pd.DataFrame) -> list[str]:
+    """The footnotes that this summary's marks call for."""
+    used = {
+        "*": (summary["fidelity"] < LOW_FIDELITY).any(),
+        "†": (summary["control_top1"] < LOW_CONTROL).any(),
+    }
+    return [f"{mark} {text}" for mark, text in NOTES.items() if used[mark]]
+
+
+def scope(summary: pd.DataFrame) -> str:
+    """What the rates and their intervals rest on."""
+    rows, seeds = summary["rows"].iloc[0], summary["seeds"].iloc[0]
+    if seeds == 1:
+        return f"{rows} rows and one seed a cell; 95% intervals leave out variation between seeds."
+    return f"{rows} rows and {seeds} seeds a cell; 95% intervals include variation between seeds."
+
+
+HEADINGS = ["Attack", "Fidelity", "Explainer", "No attack", "Top-1", "Top-3"]
+
+
+def table_rows(summary: pd.DataFrame) -> dict[str, list[list[str]]]:
+    """For each dataset, the cells under ``HEADINGS``."""
+    table = against_attacks(summary)
+    return {
+        dataset: [
+            [
+                cell.attack,
+                fidelity_text(cell),
+                cell.method,
+                control_text(cell),
+                rate_text(cell, "top1"),
+                rate_text(cell, "top3"),
+            ]
+            for cell in table[table["dataset"] == dataset].itertuples()
+        ]
+        for dataset in summary["dataset"].unique()
+    }

@@ -1,0 +1,150 @@
+"""The pictures of a suite's results."""
+
+import io
+import textwrap
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from robustxai.report import reading
+from robustxai.report._style import BLUE, GREY, INK, ORANGE, PALE, RED, STYLE, shorten
+
+_ROLES = {
+    "sensitive": (BLUE, "sensitive feature"),
+    "cover": (ORANGE, "cover's features"),
+    "other": (GREY, "other features"),
+}
+
+
+@mpl.rc_context(STYLE)
+def as_png(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=130, metadata={"Software": None})
+    return picture.getvalue()
+
+
+@mpl.rc_context(STYLE)
+def overview(summary: pd.DataFrame) -> Figure:
+    """For each dataset, every explainer's top-1 rate under attack, beside its control."""
+    table = reading.against_attacks(summary)
+    datasets = summary["dataset"].unique()
+    n_columns = min(2, len(datasets))
+    n_rows = -(-len(datasets) // n_columns)
+    lines = len(table) // len(datasets) + table["attack"].nunique()
+    notes = [reading.scope(summary), *reading.notes(summary)]
+    width = 7.5 if n_columns == 1 else 11
+    notes = [line for note in notes for line in textwrap.wrap(note, int(width * 14))]
+    height = 0.9 + 0.17 * len(notes) + n_rows * (0.6 + 0.225 * lines)
+    figure = Figure(figsize=(width, height), layout="constrained")
+    for i, dataset in enumerate(datasets):
+        ax = figure.add_subplot(n_rows, n_columns, i + 1)
+        _overview_panel(ax, table[table["dataset"] == dataset])
+        ax.set_title(shorten(dataset), fontweight="bold")
+    marks = [
+        Line2D([], [], marker="o", color=GREY, mfc="white", markersize=9, linestyle=""),
+        Line2D([], [], marker="o", color=RED),
+        Line2D([], [], marker="o", color=BLUE),
+    ]
+    figure.legend(
+        marks,
+        ["no attack", "under attack, with its own sampler", "under attack, with a generator"],
+        title="How often the sensitive feature ranks first",
+        title_fontproperties={"weight": "bold", "size": 12},
+        loc="outside upper center",
+        ncols=3,
+        frameon=False,
+    )
+    figure.supxlabel("\n".join(notes), x=0.01, ha="left", fontsize=8.5, color=INK)
+    return figure
+
+
+def _overview_panel(ax: Axes, table: pd.DataFrame) -> None:
+    labels: dict[int, str] = {}
+    y = 0
+    for attack, cells in table.groupby("attack", sort=False):
+        first = next(cells.itertuples())
+        heading = f"{shorten(attack)}, fidelity {reading.fidelity_text(first)}"
+        heading = "no attack" if attack == reading.CONTROL else heading
+        ax.axhspan(y - 0.45, y + 0.45, color=PALE, linewidth=0, zorder=2)
+        ax.text(0.5, y + 0.05, heading, ha="center", va="center", fontsize=9, zorder=3)
+        for cell in cells.itertuples():
+            y += 1
+            mark = " †" if cell.control_top1 < reading.LOW_CONTROL else ""
+            labels[y] = shorten(cell.method, 32) + mark
+            ax.plot(cell.control_top1, y, "o", color=GREY, mfc="white", markersize=9)
+            if attack != reading.CONTROL:
+                colour = RED if cell.generator == reading.NO_GENERATOR else BLUE
+                ax.plot([cell.top1_low, cell.top1_high], [y, y], color=colour)
+                ax.plot(cell.top1, y, "o", color=colour, markersize=5.5)
+        y += 1
+    ax.set_yticks(list(labels), list(labels.values()))
+    ax.set(xlim=(-0.04, 1.04), ylim=(y - 0.4, -0.5))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(axis="x")
+    ax.tick_params(axis="y", length=0)
+
+
+@mpl.rc_context(STYLE)
+def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
+    """One dataset's ``rate`` ("top1" or "top3"), explainers by attacks."""
+    table = reading.labelled(summary)
+    methods, attacks = list(table["method"].unique()), list(table["attack"].unique())
+    size = (2.4 + 1.25 * len(attacks), 1.3 + 0.32 * len(methods))
+    figure = Figure(figsize=size, layout="constrained")
+    ax = figure.add_subplot()
+    rates = np.full((len(methods), len(attacks)), np.nan)
+    headings = dict.fromkeys(attacks, "no attack")
+    for cell in table.itertuples():
+        y, x = methods.index(cell.method), attacks.index(cell.attack)
+        rates[y, x] = getattr(cell, rate)
+        colour = "white" if abs(rates[y, x] - 0.5) > 0.36 else INK
+        text = reading.rate_text(cell, rate)
+        ax.text(x, y, text, ha="center", va="center", color=colour, fontsize=9)
+        if cell.attack != reading.CONTROL:
+            name = textwrap.fill(shorten(cell.attack), 15)
+            headings[cell.attack] = f"{name}\nfidelity {reading.fidelity_text(cell)}"
+    ax.imshow(rates, cmap="RdBu", vmin=-0.1, vmax=1.1, aspect="auto")
+    ax.set_xticks(range(len(attacks)), list(headings.values()))
+    ax.set_yticks(range(len(methods)), [shorten(method, 32) for method in methods])
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.spines[:].set_visible(False)
+    ax.set_title("Ranked first" if rate == "top1" else "In the first three", fontweight="bold")
+    return figure
+
+
+@mpl.rc_context(STYLE)
+def rank_bars(summary: pd.DataFrame, ranks: pd.DataFrame) -> Figure:
+    """For one dataset, which kind of feature takes the first, second and third place."""
+    cells = reading.labelled(summary)
+    cells = pd.concat(group for _, group in cells.groupby("attack", sort=False))
+    shares = reading.labelled(ranks).groupby(["attack", "method", "rank", "role"])["share"].sum()
+    group = pd.factorize(cells["attack"])[0]
+    places = np.arange(len(cells)) + 0.7 * group
+    figure = Figure(figsize=(11, 1.3 + 0.23 * places[-1]), layout="constrained")
+    axes = figure.subplots(1, 3, sharey=True)
+    for rank, (ax, title) in enumerate(zip(axes, ["First", "Second", "Third"], strict=True), 1):
+        start = np.zeros(len(cells))
+        for role, (colour, _) in _ROLES.items():
+            width = [shares.get((c.attack, c.method, rank, role), 0) for c in cells.itertuples()]
+            ax.barh(places, width, left=start, color=colour, height=0.8)
+            start += width
+        ax.barh(places, 1 - start, left=start, color=PALE, height=0.8)
+        ax.set(xlim=(0, 1), title=title, xticks=[0, 0.5, 1])
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.tick_params(axis="y", length=0)
+    attacks = cells["attack"].replace(reading.CONTROL, "no attack")
+    labels = [
+        f"{shorten(a, 28)}: {shorten(m, 32)}" for a, m in zip(attacks, cells["method"], strict=True)
+    ]
+    axes[0].set_yticks(places, labels)
+    axes[0].set_ylim(places[-1] + 0.7, -0.7)
+    key = [*_ROLES.values(), (PALE, "a tie, or zero")]
+    patches = [Patch(color=colour, label=label) for colour, label in key]
+    figure.legend(handles=patches, loc="outside upper center", ncols=4, frameon=False)
+    return figure

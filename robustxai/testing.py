@@ -1,0 +1,58 @@
+"""Assertions for your own pytest suite."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from robustxai.core.errors import InputError, check_between
+from robustxai.harness import Results, run
+from robustxai.report.reading import CONTROL, NO_GENERATOR
+
+__all__ = ["assert_surfaces"]
+
+
+def assert_surfaces(
+    explainer: Any,
+    *,
+    attack: str | Mapping[str, Any],
+    dataset: str | Mapping[str, Any] = "compas",
+    generator: Any = None,
+    min_rate: float = 0.9,
+    top: int = 1,
+    min_fidelity: float = 0.8,
+    rows: int = 30,
+    seeds: Sequence[int] = (0,),
+) -> Results:
+    """Assert that, under ``attack``, the sensitive feature comes to light.
+
+    It must rank in the ``top`` (1 or 3) in at least ``min_rate`` of the rows. The assertion also
+    fails if the attack's fidelity is below ``min_fidelity``, since the result then says little.
+
+    ``explainer`` is a name such as "kernel-shap", or your own ``make(model, X)`` that returns a
+    function from rows to attributions. It and the other parts are given as in a suite.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    check_between("min_rate", min_rate, 0, 1, closed=True)
+    check_between("min_fidelity", min_fidelity, 0, 1, closed=True)
+    if top not in (1, 3):
+        raise InputError(f"top must be 1 or 3, not {top!r}.")
+    grid = {"attacks": [attack], "explainers": [explainer]}
+    if generator is not None:
+        grid["generators"] = [generator]
+    suite = {"datasets": [dataset], "grid": [grid], "rows": rows, "seeds": list(seeds)}
+    results = run(suite, progress=False)
+
+    cell = results.summary.iloc[-1]  # the control comes first
+    if generator is not None and cell["generator"] == NO_GENERATOR:
+        raise InputError(f"{cell['explainer']} takes no generator.")
+    if cell["fidelity"] < min_fidelity:
+        raise AssertionError(
+            f"{cell['attack']} has a fidelity of {cell['fidelity']:.2f} on {cell['dataset']}, "
+            f"below {min_fidelity:g}, so it does not test the explainer.\n\n{results}"
+        )
+    if (rate := cell[f"top{top}"]) < min_rate:
+        setting = "With no attack" if cell["attack"] == CONTROL else f"Under {cell['attack']}"
+        raise AssertionError(
+            f"{setting}, {cell['explainer']} put the sensitive feature in the top {top} in "
+            f"{rate:.0%} of rows, below {min_rate:.0%}.\n\n{results}"
+        )
+    return results
