@@ -116,8 +116,9 @@ class Schema:
             return X
         if X.shape[1] != len(self.columns):
             raise InputError(f"These rows have {X.shape[1]} columns, X had {len(self.columns)}.")
-        frame = pd.DataFrame(X).set_axis(self.columns, axis=1)
-        return frame if self._array_dtype == np.dtype(object) else frame.infer_objects()
+        if self._array_dtype == np.dtype(object):
+            return pd.DataFrame(np.asarray(X), dtype=object)
+        return pd.DataFrame(X).set_axis(self.columns, axis=1).infer_objects()
 
 
 def _group_of(groups: Groups, columns: pd.Index) -> dict[Hashable, str]:

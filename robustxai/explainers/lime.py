@@ -102,12 +102,15 @@ class Lime(GeneratorExplainer):
 
 
 def _kernel(squared_distances: FloatArray, width: float) -> FloatArray:
-    """lime's weights, with the row itself first, scaled up if all the neighbours are far off."""
-    logs = -squared_distances / (2 * width**2)
-    nearest = logs[1:].max()
-    log_mean = nearest + np.log(np.exp(logs[1:] - nearest).mean())
-    logs[1:] += max(0.0, np.log(_MIN_MEAN_WEIGHT) - log_mean)
-    return np.exp(logs)
+    """lime's weights, with the row itself first, unless all the neighbours are far off."""
+    logs = -squared_distances[1:] / (2 * width**2)
+    weights = np.exp(logs)
+    if weights.mean() < _MIN_MEAN_WEIGHT:
+        # lime's penalty would swamp these. Scale them up, and widen the kernel until enough count.
+        logs -= logs.max()
+        while (weights := np.exp(logs)).mean() < _MIN_MEAN_WEIGHT:
+            logs *= 0.8
+    return np.append(1.0, weights)
 
 
 def _ridge(

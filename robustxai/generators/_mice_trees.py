@@ -33,11 +33,13 @@ def grow_trees(
     donors: FloatArray,
     scales: list[NormalScale],
     precision: FloatArray,
+    barred: BoolArray,
     rng: np.random.Generator,
 ) -> Trees:
     """Predict each variable's bin from the others, by tree and by copula, and keep the better.
 
     Predicting bins and not means lets a tree see a change in spread or a second mode too.
+    ``barred[j]`` marks the variables that the tree for ``j`` may not read.
     """
     rows = rng.permutation(len(scores))[:_MAX_ROWS]
     scores, latent, present, donors = scores[rows], latent[rows], present[rows], donors[rows]
@@ -51,9 +53,9 @@ def grow_trees(
     pool: list[float] = []
     for j in range(width):
         seen = present[:, j]
-        if width == 1 or not edges[j].size or seen.sum() < 2 * _MIN_LEAF:
+        others = np.array([k for k in np.argsort(-dependence[j]) if not barred[j, k]][:_PREDICTORS])
+        if not others.size or not edges[j].size or seen.sum() < 2 * _MIN_LEAF:
             continue
-        others = np.array([k for k in np.argsort(-dependence[j]) if k != j][:_PREDICTORS])
         tree = _PrunedTree(scores[seen][:, others], bins[seen, j], width)
         copula = _copula_deviance(latent[seen], bins[seen, j], edges[j], precision[j], j)
         if tree.cost[0] < copula + 2 * width:

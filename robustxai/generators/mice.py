@@ -54,12 +54,16 @@ class Mice(Generator):
             latent = self._condition(latent, present, normals, np.arange(len(latent)))
             self._fit_copula(latent)
 
-        donors = np.where(present, scores, latent)
-        complete = donors.copy()
+        donors = scores.copy()
         for j, scale in enumerate(self._scales):
-            donors[present[:, j], j] = scale.spread(variables[present[:, j], j], rng, ties=False)
+            seen = present[:, j]
+            donors[seen, j] = scale.spread(variables[seen, j], rng, ties=False)
+            scores[~seen, j] = scale.to_score(scale.to_value(latent[~seen, j]))
+        # A gap may not be predicted from the value that was made up to fill it.
+        barred = np.eye(len(self._scales), dtype=bool)
+        barred[matrix.shape[1] + np.arange(len(self._gappy)), self._gappy] = True
         self._trees = grow_trees(
-            complete, latent, present, donors, self._scales, self._precision, rng
+            scores, latent, present, donors, self._scales, self._precision, barred, rng
         )
 
     def draw(self, rows: FloatArray, given: BoolArray, seeds: SeedArray) -> FloatArray:
@@ -114,4 +118,4 @@ class Mice(Generator):
 
 
 def _shrinkage(n_rows: int, width: int) -> float:
-    return float(np.clip((width / n_rows) ** 2, 1e-6, 0.9))
+    return float(np.clip((width / n_rows) ** 4, 1e-9, 0.9))

@@ -1,0 +1,139 @@
+"""Both Shapley explainers against brute force, closed forms and shap."""
+
+import numpy as np
+import pytest
+import shap
+from numpy.testing import assert_allclose
+
+import robustxai as rx
+from oracles import brute_force, gaussian, shapley_of, tangled
+from robustxai.explainers import StockIme, StockShap
+
+BOTH = [rx.KernelShap, rx.Ime]
+
+
+def test_kernel_shap_matches_shaps_exact_explainer_when_the_budget_covers_everything():
+    X, rows = gaussian(20, 7), gaussian(5, 7, seed=1)
+    exact = shap.explainers.Exact(tangled, shap.maskers.Independent(X, max_samples=20))(rows)
+    result = rx.KernelShap(tangled, X, n_samples=(2**7 - 2) * 20)(rows)
+    assert_allclose(result.values, exact.values, atol=1e-8, rtol=0)
+    assert_allclose(result.base_values, exact.base_values, atol=1e-8, rtol=0)
+    assert not result.stderr.any()
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_values_converge_to_brute_force_at_the_square_root_rate(kind):
+    X, rows = gaussian(2000, 8), gaussian(12, 8, seed=1)
+    truth = np.array([brute_force(tangled, row, X) for row in rows])
+    coarse, fine = (
+        np.sqrt(np.mean((kind(tangled, X, n_samples=n)(rows).values - truth) ** 2))
+        for n in (1000, 100_000)
+    )
+    assert fine < 0.01
+    assert 6 < coarse / fine < 16
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_no_feature_of_a_linear_model_is_dropped(kind):
+    result = kind(lambda X: X @ np.arange(1, 13), np.zeros((5, 12)), n_samples=1000)(np.ones(12))
+    assert_allclose(result.values[0], np.arange(1, 13))
+
+
+def test_linear_model_gets_coefficient_times_distance_from_the_mean():
+    X, weights = gaussian(10, 20), np.arange(20.0)
+    result = rx.KernelShap(lambda rows: rows @ weights, X)(X[:3])
+    assert_allclose(result.values, weights * (X[:3] - X.mean(axis=0)), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_an_integer_background_does_not_truncate_the_row(kind):
+    result = kind(lambda X: X[:, 0], np.zeros((4, 2), dtype=int))(np.array([0.9, 0]))
+    assert_allclose(result.values, [[0.9, 0]])
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_mice_gives_the_conditional_game_of_a_gaussian(kind):
+    covariance = np.array([[1, 0.8, 0], [0.8, 1, 0.3], [0, 0.3, 1]])
+    X = np.random.default_rng(0).multivariate_normal(np.zeros(3), covariance, 20_000)
+    row, weights = np.array([1.0, 1.5, -1]), np.array([2.0, 0, 1])
+
+    def worth(S):
+        return weights @ covariance[:, S] @ np.linalg.solve(covariance[np.ix_(S, S)], row[S])
+
+    result = kind(lambda rows: rows @ weights, X, generator="mice", n_samples=100_000)(row)
+    assert_allclose(result.values[0], shapley_of(worth, 3), atol=0.04)
+
+
+def coverage(kind, f, X, rows, truth, trials, **options):
+    """For each feature, how often 1.96 standard errors reach the truth."""
+    results = (kind(f, X, random_state=seed, **options)(rows) for seed in range(trials))
+    hits = [np.abs(r.values - truth) <= 1.96 * r.stderr for r in results]
+    return np.mean(hits, axis=(0, 1))
+
+
+@pytest.mark.parametrize("kind", BOTH)
+@pytest.mark.parametrize("n_samples", [400, 4096])
+def test_95_percent_intervals_cover_the_truth(kind, n_samples):
+    X, rows = gaussian(300, 5), gaussian(4, 5, seed=1)
+    truth = np.array([brute_force(tangled, row, X) for row in rows])
+    covered = coverage(kind, tangled, X, rows, truth, 250, n_samples=n_samples)
+    assert ((covered >= 0.90) & (covered <= 0.99)).all()
+
+
+def test_intervals_cover_when_each_donor_has_its_own_regression():
+    def f(X):
+        return np.tanh(X.sum(axis=1)) + X[:, :3].prod(axis=1)
+
+    X, rows = gaussian(4, 10), gaussian(4, 10, seed=1)
+    truth = np.array([brute_force(f, row, X) for row in rows])
+    assert 0.90 <= coverage(rx.KernelShap, f, X, rows, truth, 100, n_samples=800).mean() <= 0.99
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_intervals_cover_when_the_base_value_is_sampled(kind):
+    X, weights = gaussian(200, 3), np.array([1.0, 2, 3])
+    truth = weights * (X[:1] - X.mean(axis=0))
+    covered = coverage(
+        kind, lambda Z: Z @ weights, X, X[:1], truth, 120, generator="noise", n_samples=40_000
+    )
+    assert 0.90 <= covered.mean() <= 0.99
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_a_noisy_model_is_never_called_exact(kind):
+    rng = np.random.default_rng(0)
+    X, weights = gaussian(5, 3), np.array([1.0, 2, 3])
+
+    def noisy(rows):
+        return rows @ weights + rng.normal(size=len(rows))
+
+    truth = weights * (X[:1] - X.mean(axis=0))
+    assert 0.90 <= coverage(kind, noisy, X, X[:1], truth, 200).mean() <= 0.99
+
+
+@pytest.mark.parametrize("kind", BOTH)
+@pytest.mark.parametrize("size", [20, 200])
+def test_the_interval_from_a_small_background_covers_the_populations_value(kind, size):
+    population, row = gaussian(20_000, 5), gaussian(1, 5, seed=1)
+    truth = brute_force(tangled, row[0], population)
+    hits, narrow = [], []
+    for seed, background in enumerate(np.split(population[: 100 * size], 100)):
+        result = kind(tangled, background, random_state=seed)(row)
+        low, high = result.interval()
+        hits.append((low <= truth) & (truth <= high))
+        narrow.append(np.abs(result.values - truth) <= 1.96 * result.stderr)
+    assert np.mean(hits) >= 0.90
+    assert np.mean(narrow) < 0.90  # the game's own error is not enough
+
+
+def test_stock_shap_is_kernel_explainer_on_ten_centres():
+    X = gaussian(200, 5)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    direct = shap.KernelExplainer(tangled, shap.kmeans(X, 10)).shap_values(X[:3], silent=True)
+    assert_allclose(StockShap(tangled, X)(X[:3]).values, direct, atol=1e-9)
+
+
+def test_stock_ime_approaches_brute_force():
+    X = gaussian(100, 5)
+    result = StockIme(tangled, X, n_samples=40_000)(X[0])
+    assert_allclose(result.values[0], brute_force(tangled, X[0], X), atol=0.05)
