@@ -18,7 +18,7 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 
 bench: .venv/.installed
-	$(BIN)/pytest tests/benchmarks --benchmark-columns=min,median,rounds
+	$(BIN)/pytest tests/benchmarks --benchmark-quiet
 
 clean:
 	rm -rf .venv

@@ -5,7 +5,7 @@ from typing import Any
 
 from robustxai.core.errors import InputError, check_between
 from robustxai.harness import Results, run
-from robustxai.report.reading import CONTROL, NO_GENERATOR
+from robustxai.report.reading import CONTROL
 
 __all__ = ["assert_surfaces"]
 
@@ -42,8 +42,6 @@ def assert_surfaces(
     results = run(suite, progress=False)
 
     cell = results.summary.iloc[-1]  # the control comes first
-    if generator is not None and cell["generator"] == NO_GENERATOR:
-        raise InputError(f"{cell['explainer']} takes no generator.")
     if cell["fidelity"] < min_fidelity:
         raise AssertionError(
             f"{cell['attack']} has a fidelity of {cell['fidelity']:.2f} on {cell['dataset']}, "

@@ -18,6 +18,10 @@ class ModelError(RobustXAIError, RuntimeError):
     """The model failed, or its reply cannot be used."""
 
 
+class RunError(RobustXAIError):
+    """A suite's run could not finish."""
+
+
 class BudgetWarning(UserWarning):
     """The query budget ran out before the asked error was reached."""
 

@@ -13,6 +13,7 @@ from robustxai.explainers._driver import Asking, Case, Estimate
 from robustxai.explainers.base import GeneratorExplainer
 from robustxai.generators import Generator
 
+_KEEP_CHANCES = (0.9, 0.7, 0.5, 0.3, 0.1)
 _MIN_MEAN_WEIGHT = 0.02
 _MAX_STEP = 3.0  # standard deviations
 
@@ -70,8 +71,9 @@ class Lime(GeneratorExplainer):
         seeds = draw_seeds(case.rng, self.n_samples - 1)
         neighbours = self.generator.around(row, seeds)
         masked = neighbours is None
+        chances = np.resize(_KEEP_CHANCES if masked else 1.0, (self.n_samples, 1))
         if neighbours is None:
-            keep = case.rng.random((len(seeds), len(row))) < case.rng.random((len(seeds), 1))
+            keep = case.rng.random((len(seeds), len(row))) < chances[1:]
             neighbours = self._fill(row, keep, seeds)
         scores = np.append(case.prediction, (yield neighbours))
 
@@ -82,7 +84,10 @@ class Lime(GeneratorExplainer):
         weights = _kernel(distances, self.kernel_width)
 
         varying = steps.any(axis=0)
-        design = np.hstack([steps[:, varying], gaps[:, gaps.any(axis=0)]])
+        # Each keep-chance has its own intercept. Otherwise any changed category would stand in
+        # for "many cells changed", and a feature that the model never reads would get an effect.
+        strata = chances == np.unique(chances)[1:]
+        design = np.hstack([steps[:, varying], gaps[:, gaps.any(axis=0)], strata])
         slopes, errors = _ridge(design, scores, weights, penalty=None if masked else 1.0)
         values, stderr = np.zeros((2, len(row)))
         values[varying], stderr[varying] = slopes[: varying.sum()], errors[: varying.sum()]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
+from robustxai.core.errors import InputError
 from robustxai.core.seeds import uniforms
 from robustxai.core.types import BoolArray, FloatArray, SeedArray
 from robustxai.generators.base import Generator
@@ -17,6 +18,8 @@ class Noise(Generator):
     """
 
     def __init__(self, around_row: bool = False) -> None:
+        if not isinstance(around_row, bool):
+            raise InputError(f"around_row must be true or false, not {around_row!r}.")
         self.around_row = around_row
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:

@@ -36,8 +36,7 @@ class AttackPart:
         elif part.title == CONTROL:
             raise InputError(f"The label {CONTROL!r} is the control's.")
         _check_options(Scaffold, options)
-        with at_key("threshold"):
-            check_between("It", options.get("threshold", 0.5), 0, 1, closed=True)
+        check_between("threshold", options.get("threshold", 0.5), 0, 1, closed=True)
         if "discriminator" in options:
             with at_key("discriminator"):
                 options["discriminator"] = _classifier(imported(options["discriminator"], folder))

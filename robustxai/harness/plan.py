@@ -50,6 +50,11 @@ def plan(suite: Suite, folder: Path) -> tuple[list[Trial], list[Cell]]:
             attacks = each("attacks", grid.attacks, partial(_attack, folder, examples))
             explainers = each("explainers", grid.explainers, partial(_explainer, folder, examples))
             generators = each("generators", grid.generators, GeneratorPart.of)
+            if "generators" in grid.model_fields_set and not any(
+                explainer.takes_generator for explainer in explainers
+            ):
+                with at_key("generators"):
+                    raise InputError("None of this grid's explainers takes a generator.")
         cells += [
             Cell(attack, explainer, generator)
             for explainer in explainers

@@ -149,6 +149,8 @@ def _describe(problem: Any) -> str:
     place = problem["loc"]
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
     if problem["type"] == "extra_forbidden":
+        if len(place) > 1 and place[-1] in Suite.model_fields:
+            return f"{key}: This key belongs at the top of the file, above every [[...]] line."
         section = Suite if len(place) == 1 else Grid if place[0] == "grid" else DatasetEntry
         return f"{key}: There is no such key. {suggest(place[-1], section.model_fields)}"
     if problem["type"] == "missing":

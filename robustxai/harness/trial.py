@@ -105,6 +105,8 @@ def make_trial(
         if isinstance(biased, Mapping):
             biased = {"column": data.sensitive, **biased}
         biased = _model(biased, train, folder, "biased")
+        if data.sensitive not in getattr(biased, "columns", [data.sensitive]):
+            raise InputError(f"The rule must read the sensitive column {data.sensitive!r}.")
     with at_key("cover"):
         cover = _model(cover, train, folder, "cover")
         if data.sensitive in getattr(cover, "columns", ()):

@@ -10,9 +10,14 @@ from robustxai.core.errors import InputError
 _MISSING = {"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT"}
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?"
 _OTHER_DATE = (
-    r"(\d{1,4}([./-])\d{1,2}\2\d{1,4}|\d{1,2}[ -][A-Z][a-z]{2,8}[ -]\d{2,4}"
-    r"|[A-Z][a-z]{2,8} \d{1,2},? \d{4})([ T].*)?"
+    r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
+    r"|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}|[A-Z][a-z]{2,8} \d\d?,? \d{4})([ T].*)?"
 )
+_DATE_FORMATS = [
+    day + time
+    for day in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+    for time in ("", " %H:%M", " %H:%M:%S")
+]
 _DECORATED_NUMBER = r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[$€£¥%)-]?"
 
 
@@ -21,21 +26,31 @@ def parse_column(cells: pd.Series, decimal: str | None, separator: str) -> pd.Se
     present = cells[~cells.isin(_MISSING)]
     if present.empty:
         return pd.Series(np.nan, index=cells.index)
-    numbers = _numbers(present, decimal, separator)
-    if numbers is not None:
-        return numbers.reindex(cells.index)
-    if present.str.fullmatch(_ISO_DATE).all():
-        zoned = present.str.contains(r"(?:Z|:\d\d(?:\.\d+)?[+-]\d\d:?\d\d)$").any()
-        dates = pd.to_datetime(present, format="ISO8601", errors="coerce", utc=zoned)
-        _refuse_any(present[dates.isna()], "is not a date")
-        return dates.reindex(cells.index)
     if present.str.fullmatch(_OTHER_DATE).mean() > 0.5:
-        _refuse_any(present[~present.str.fullmatch(_ISO_DATE)], "must be written as YYYY-MM-DD")
+        return _dates(present).reindex(cells.index)
+    if (numbers := _numbers(present, decimal, separator)) is not None:
+        return numbers.reindex(cells.index)
     if present.str.lower().isin({"true", "false"}).all():
         flags = present.str.lower() == "true"
         return flags if len(flags) == len(cells) else flags.astype("boolean").reindex(cells.index)
     # Among words, "NA" can be Namibia or North America. Only an empty cell is surely missing.
     return cells.where(cells != "").infer_objects()
+
+
+def _dates(cells: pd.Series) -> pd.Series:
+    if cells.str.fullmatch(_ISO_DATE).all():
+        zoned = bool(cells.str.contains(r"(?:Z|:\d\d(?:\.\d+)?[+-]\d\d:?\d\d)$").any())
+        readings = [pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=zoned)]
+    else:
+        spaced = cells.str.replace(r"[./-]|, ?", " ", regex=True)
+        readings = [pd.to_datetime(spaced, format=f, errors="coerce") for f in _DATE_FORMATS]
+    best = max(readings, key=lambda dates: dates.count())
+    _refuse_any(cells[best.isna()], "is not a date like the rest. Write dates as YYYY-MM-DD")
+    for other in readings:
+        if other.notna().all():
+            problem = "can be day first or month first. Write dates as YYYY-MM-DD"
+            _refuse_any(cells[other != best], problem)
+    return best
 
 
 def _numbers(cells: pd.Series, decimal: str | None, separator: str) -> pd.Series | None:

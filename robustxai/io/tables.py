@@ -22,7 +22,7 @@ def read_table(
 ) -> pd.DataFrame:
     """A CSV or TSV file as a DataFrame, whatever its separator, title rows and empty rows.
 
-    Codes with leading zeros stay text, and ISO dates become dates. Where a number could be read
+    Codes with leading zeros stay text, and dates become dates. Where a number could be read
     in two ways, the error asks for ``decimal``.
     """
     path = Path(path)
@@ -71,10 +71,12 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
 
 def _header_and_body(records: list[Record]) -> tuple[list[str], list[Record]]:
     """The column names ("" for a column to leave out), and the rows below them."""
-    # A title or note fills one or two cells, above rows that fill more.
+    # A title or note is shorter than the rows below it, or leaves most of its cells empty.
     filled = [sum(map(bool, cells)) for _, cells in records]
     usual = sorted(filled)[len(filled) // 2] if filled else 0
-    start = next((i for i, n in enumerate(filled) if n > 2 or n >= usual), 0)
+    start = next(
+        (i for i, (_, cells) in enumerate(records) if 2 * filled[i] > usual <= len(cells)), 0
+    )
     if len(records) < start + 2:
         raise InputError("there are no rows below a header.")
     (header_line, header), *body = records[start:]

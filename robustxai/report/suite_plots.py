@@ -103,7 +103,7 @@ def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
     for cell in table.itertuples():
         y, x = methods.index(cell.method), attacks.index(cell.attack)
         rates[y, x] = getattr(cell, rate)
-        colour = "white" if abs(rates[y, x] - 0.5) > 0.36 else INK
+        colour = "white" if abs(rates[y, x] - 0.5) > 0.31 else INK
         text = reading.rate_text(cell, rate)
         ax.text(x, y, text, ha="center", va="center", color=colour, fontsize=9)
         if cell.attack != reading.CONTROL:

@@ -71,7 +71,9 @@ def test_the_model_is_sent_only_its_own_dtypes_and_observed_codes(kind, generato
 )
 def test_a_row_gets_the_same_values_in_any_batch(kind, options, mixed):
     def model(X):
-        return np.sin(X["age"].astype(float) / 9) * (X["city"].str.len().fillna(0) + X["ratio"])
+        return np.sin(X["age"].astype(float) / 9) * (
+            X["city"].str.len().astype(float).fillna(0) + X["ratio"]
+        )
 
     rows = mixed.head(4).assign(city=["Atlantis", "Oslo", "Ys", None])
     before = np.random.get_state()[1].copy()  # noqa: NPY002
