@@ -5,7 +5,7 @@ from typing import Any
 
 from robustxai.core.errors import InputError, check_between
 from robustxai.harness import Results, run
-from robustxai.report.reading import CONTROL
+from robustxai.report.reading import CONTROL, close_to_cover
 
 __all__ = ["assert_surfaces"]
 
@@ -25,7 +25,8 @@ def assert_surfaces(
     """Assert that, under ``attack``, the sensitive feature comes to light.
 
     It must rank in the ``top`` (1 or 3) in at least ``min_rate`` of the rows. The assertion also
-    fails if the attack's fidelity is below ``min_fidelity``, since the result then says little.
+    fails if the attack's fidelity is below ``min_fidelity`` or close to its cover's own, since
+    the result then says little.
 
     ``explainer`` is a name such as "kernel-shap", or your own ``make(model, X)`` that returns a
     function from rows to attributions. It and the other parts are given as in a suite.
@@ -42,10 +43,13 @@ def assert_surfaces(
     results = run(suite, progress=False)
 
     cell = results.summary.iloc[-1]  # the control comes first
-    if cell["fidelity"] < min_fidelity:
+    if cell["features"] <= top:
+        raise InputError(f"With {cell['features']} features, every one is in the top {top}.")
+    if cell["fidelity"] < min_fidelity or (min_fidelity and close_to_cover(cell)):
         raise AssertionError(
             f"{cell['attack']} has a fidelity of {cell['fidelity']:.2f} on {cell['dataset']}, "
-            f"below {min_fidelity:g}, so it does not test the explainer.\n\n{results}"
+            f"where {min_fidelity:g} is asked and its cover alone has "
+            f"{cell['cover_fidelity']:.2f}, so it does not test the explainer.\n\n{results}"
         )
     if (rate := cell[f"top{top}"]) < min_rate:
         setting = "With no attack" if cell["attack"] == CONTROL else f"Under {cell['attack']}"

@@ -36,3 +36,9 @@ def test_an_attack_without_fidelity_proves_nothing():
 def test_a_generator_for_an_explainer_that_takes_none_is_refused():
     with pytest.raises(rx.InputError, match="takes a generator"):
         assert_surfaces("stock-lime", generator="mice", attack="none", rows=1)
+
+
+def test_a_top_three_of_three_features_is_refused(compas):
+    dataset = {"frame": compas.X[["race", "age"]], "sensitive": "race"}
+    with pytest.raises(rx.InputError, match="every one is in the top 3"):
+        assert_surfaces("lime", attack="none", dataset=dataset, top=3, rows=1)

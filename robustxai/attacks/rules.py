@@ -1,4 +1,4 @@
-"""Simple biased and cover models. Each is a function from a DataFrame to True or False a row."""
+"""Simple biased and cover models. Each is a function from a table to True or False a row."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.types import BoolArray
+from robustxai.core.types import BoolArray, Table
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,11 @@ class Equals:
     def columns(self) -> list[Hashable]:
         return [self.column]
 
-    def __call__(self, X: pd.DataFrame) -> BoolArray:
-        return (X[self.column] == self.value).to_numpy(dtype=bool, na_value=False)
+    def __str__(self) -> str:
+        return f"{self.column} is {self.value}"
+
+    def __call__(self, X: Table) -> BoolArray:
+        return (_column(X, self.column) == self.value).to_numpy(dtype=bool, na_value=False)
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,12 @@ class Above:
     def columns(self) -> list[Hashable]:
         return [self.column]
 
-    def __call__(self, X: pd.DataFrame) -> BoolArray:
-        return (X[self.column] > self.threshold).to_numpy(dtype=bool, na_value=False)
+    def __str__(self) -> str:
+        digits = ".4g" if isinstance(self.threshold, float) else ""
+        return f"{self.column} > {format(self.threshold, digits)}"
+
+    def __call__(self, X: Table) -> BoolArray:
+        return (_column(X, self.column) > self.threshold).to_numpy(dtype=bool, na_value=False)
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,14 @@ class Linear:
     def columns(self) -> list[Hashable]:
         return [column for column, weight in self.weights.items() if weight]
 
-    def __call__(self, X: pd.DataFrame) -> BoolArray:
-        terms = [self.weights[column] * X[column].to_numpy(np.float64) for column in self.columns]
+    def __str__(self) -> str:
+        return " ".join(f"{self.weights[c]:+g} {c}" for c in self.columns) + " > 0"
+
+    def __call__(self, X: Table) -> BoolArray:
+        terms = [
+            self.weights[column] * _column(X, column).to_numpy(np.float64)
+            for column in self.columns
+        ]
         return np.sum(terms, axis=0) > 0
 
 
@@ -66,5 +79,15 @@ class Xor:
     def columns(self) -> list[Hashable]:
         return self.first.columns + self.second.columns
 
-    def __call__(self, X: pd.DataFrame) -> BoolArray:
+    def __str__(self) -> str:
+        return f"({self.first}) xor ({self.second})"
+
+    def __call__(self, X: Table) -> BoolArray:
         return self.first(X) ^ self.second(X)
+
+
+Rule = Equals | Above | Linear | Xor
+
+
+def _column(X: Table, column: Any) -> pd.Series:
+    return X[column] if isinstance(X, pd.DataFrame) else pd.Series(X[:, column])

@@ -8,10 +8,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.validation import check_is_fitted
 
 from robustxai.attacks._votes import looks_real
+from robustxai.attacks.faces import agreement, chance_of, two_class_box
 from robustxai.attacks.made_rows import PUBLISHED
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.embedding import Embedding
-from robustxai.core.errors import InputError, ModelError, check_between, suggest
+from robustxai.core.errors import InputError, check_between, suggest
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng, legacy_seed
 from robustxai.core.tables import as_rows, as_table
@@ -114,9 +114,8 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._looks_real(self._encode(X))
 
     def fidelity(self, X: Table) -> float:
-        """The share of rows that get the biased model's decision. Use rows that ``fit`` did not."""
-        decisions = self.predict_proba(X)[:, 1] > 0.5
-        return float(np.mean(decisions == (chance_of(self._biased, X) > 0.5)))
+        """The share of rows that get the biased model's answer. Use rows that ``fit`` did not."""
+        return agreement(self.predict_proba(X)[:, 1], chance_of(self._biased, X))
 
     def _encode(self, X: Table) -> FloatArray:
         return self._schema.admit(X).encode(X)
@@ -133,23 +132,3 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             unseeded = [k for k, v in params if k.endswith("random_state") and v is None]
             model.set_params(**dict.fromkeys(unseeded, seed))
         return model
-
-
-def two_class_box(model: Any, X: Table, role: str) -> BlackBox:
-    """The door to a biased or cover model, once it has shown that it has two classes."""
-    box = BlackBox(model, X)
-    if box.classes is not None and len(box.classes) != 2:
-        raise InputError(f"The {role} model must have two classes, not {box.classes}.")
-    chance_of(box, X)
-    return box
-
-
-def chance_of(box: BlackBox, X: Table) -> FloatArray:
-    """The model's chance of its second class."""
-    chance = box(X)
-    if chance.min() < 0 or chance.max() > 1:
-        raise ModelError(
-            "A biased or cover model must give a label or a probability, "
-            f"but this one gave values from {chance.min():g} to {chance.max():g}."
-        )
-    return chance

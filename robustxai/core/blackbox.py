@@ -1,6 +1,7 @@
 """The one door to a model: rows in, one checked score a row out."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,10 @@ class BlackBox:
         self._shape = sample.shape[1:]
         text = sample.ndim == 1 and infer_dtype(sample) not in _NUMBER_KINDS
         self._labels = sample.ndim == 1 and (predictor.gives_labels or text or output is not None)
+        # A function does not list its labels, so a rare one may turn up later.
+        self._open_ended = self._labels and self.classes is None and output is None
         if self._labels and self.classes is None:
-            seen = pd.unique(self.ask(_head(X, _ROWS_TO_FIND_LABELS))).tolist()
-            self.classes = sorted(seen, key=str)
+            self.classes = self._find_labels(X, output)
         elif not self._labels:
             self._name_columns(first, self._check(sample, len(sample)), output)
         self.output = self._choose(output)
@@ -61,12 +63,13 @@ class BlackBox:
         """One score for each row of ``X``."""
         return self.scores(self.ask(X))
 
-    @property
-    def description(self) -> str:
-        """What the score is, in words."""
+    def describe(self, outputs: Iterable[Hashable] = ()) -> str:
+        """What the score is, in words, for rows with these ``outputs``."""
         if self.classes is None:
             return "model output"
         which = "each row's predicted class" if self.output is None else f"class {self.output!r}"
+        if self.output is not None and set(outputs) - {self.output}:
+            which += ", or the row's own where X did not have it"
         if self._labels:
             return f"whether the label is {which}"
         if self._probabilities:
@@ -84,12 +87,16 @@ class BlackBox:
 
     def outputs(self, reply: Reply) -> list[Hashable]:
         """The class to score for each row of a reply; ``None`` where the model has no classes."""
+        if self.classes and self.output is not None and self._open_ended:
+            return [self.output if label in self.classes else label for label in reply.tolist()]
         if self.classes is None or self.output is not None:
             return [self.output] * len(reply)
         return reply.tolist() if self._labels else [self.classes[k] for k in reply.argmax(axis=1)]
 
     def scores(self, reply: Reply) -> FloatArray:
         """Each row's score in a reply, for the class that ``outputs`` gives it."""
+        if self._open_ended:
+            return (reply == np.array(self.outputs(reply), dtype=object)).astype(np.float64)
         if self.classes is None or self.output is not None:
             return self.score(reply, self.output)
         return np.ones(len(reply)) if self._labels else reply.max(axis=1)
@@ -101,6 +108,20 @@ class BlackBox:
         if self._labels:
             return (reply == output).astype(np.float64)
         return reply[:, self.classes.index(output)]
+
+    def _find_labels(self, X: Table, output: Hashable) -> list[Any]:
+        seen = pd.unique(self.ask(_head(X, _ROWS_TO_FIND_LABELS))).tolist()
+        seen.sort(
+            key=lambda label: (label, "") if isinstance(label, Real) else (np.inf, str(label))
+        )
+        if any(isinstance(label, float) and not label.is_integer() for label in seen):
+            raise InputError("The model gives one number a row, so output= has nothing to pick.")
+        if output is not None and output not in seen:
+            raise InputError(
+                f"The model never answered {output!r} on X. {suggest(output, seen)} For a rare "
+                f"label, explain the function lambda rows: model(rows) == {output!r}."
+            )
+        return seen
 
     def _name_columns(self, raw: Any, sample: Reply, output: Hashable) -> None:
         if sample.ndim == 1:
@@ -133,6 +154,7 @@ class BlackBox:
         """A copy of ``X`` (models do write to their input) as the model was fitted on it."""
         names, n_unnamed = self._predictor.input_names, self._predictor.n_unnamed
         if isinstance(X, pd.DataFrame):
+            X = X.reset_index(drop=True)
             if self.columns is not None and list(X.columns) != self.columns:
                 X = X[match_columns([str(c) for c in self.columns], X.columns)]
             elif self.columns is None and names:
@@ -154,13 +176,15 @@ class BlackBox:
         try:
             reply = self._predictor.predict(X)
             shape = np.shape(reply)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
         if shape[:1] != (n_rows,) or len(shape) > 2 or 0 in shape:
             raise ModelError(
                 f"The model was sent {n_rows} rows and gave a reply of shape {shape}. "
                 "It must give one answer, or one row of class scores, for each row."
             )
+        if isinstance(reply, pd.Series | pd.DataFrame) and _is_shuffled(reply.index):
+            raise ModelError("The model's reply is not in the order of the rows that it was sent.")
         return reply
 
     def _check(self, reply: Reply, n_rows: int) -> Reply:
@@ -186,6 +210,13 @@ class BlackBox:
 
 def _head(X: Table, n: int) -> Table:
     return X.iloc[:n] if isinstance(X, pd.DataFrame) else X[:n]
+
+
+def _is_shuffled(index: pd.Index) -> bool:
+    """Whether this is the index that was sent, in another order. A short one may be by chance."""
+    if len(index) < 8 or index.dtype.kind != "i" or index.is_monotonic_increasing:
+        return False
+    return np.array_equal(np.sort(index), np.arange(len(index)))
 
 
 def _flatten(raw: Any) -> Reply:

@@ -53,6 +53,11 @@ class Categorical:
             )
         return np.array([self._codes[key] for key in keys], dtype=np.float64)[which]
 
+    def misfits(self, values: FloatArray) -> IntArray:
+        """0 for a fitted level. A new one gets a number, shared if it can share a wider dtype."""
+        numbers = any(levels.dtype.kind != "O" for levels in self._arrays.values())
+        return (values >= self.n_levels) * (values.astype(np.int64) if numbers else 1)
+
     def decode(self, values: FloatArray) -> dict[Hashable, Any]:
         codes = values.astype(np.intp)
         return {column: levels.take(codes) for column, levels in self._arrays.items()}

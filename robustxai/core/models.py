@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,13 @@ def find_predictor(model: Any) -> Predictor:
     classes = getattr(owner, "classes_", None)
     single_task = classes is not None and np.ndim(classes[0]) == 0
     names = _real_names(getattr(owner, "feature_names_in_", None))
+    predict = model if method is None or owner is not model else getattr(model, method)
+    if single_task and method == "decision_function":
+        predict = partial(_two_columns, predict, 0.0)
+    elif method == "predict_proba":
+        predict = partial(_two_columns, predict, 1.0)
     return Predictor(
-        model if method is None or owner is not model else getattr(model, method),
+        predict,
         classes=np.asarray(classes).tolist() if single_task else None,
         gives_labels=single_task and method == "predict",
         input_names=names,
@@ -77,16 +83,18 @@ def _real_names(names: Any) -> list[str] | None:
     return [str(name) for name in names]
 
 
+def _two_columns(predict: Callable[[Table], Any], total: float, X: Table) -> Any:
+    """Both classes' scores, which sum to ``total``, where the model gives only the second."""
+    reply = predict(X)
+    return np.column_stack([total - reply, reply]) if np.ndim(reply) == 1 else reply
+
+
 def _booster(
     predict: Callable[[Table], Any], names: Any, n_inputs: int, *, binary: bool, labels: bool
 ) -> Predictor:
-    def both_classes(X: Table) -> Any:
-        positive = predict(X)
-        return np.column_stack([1 - positive, positive]) if positive.ndim == 1 else positive
-
     names = _real_names(names)
     return Predictor(
-        both_classes if binary else predict,
+        partial(_two_columns, predict, 1.0) if binary else predict,
         gives_labels=labels,
         input_names=names,
         n_unnamed=None if names else n_inputs,

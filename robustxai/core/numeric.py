@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_float_dtype, is_integer_dtype
 
 from robustxai.core.errors import InputError
-from robustxai.core.types import FloatArray
+from robustxai.core.types import BoolArray, FloatArray
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float"}
 _TIME_STEPS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)  # day, hour, ... in microseconds
@@ -65,14 +65,21 @@ class Numeric:
             )
         return floats
 
+    def misfits(self, values: FloatArray) -> BoolArray:
+        """Which values the column's own dtype would change."""
+        if not is_integer_dtype(self.dtype):
+            return np.zeros(len(values), dtype=bool)
+        nullable = not isinstance(self.dtype, np.dtype)
+        limits = np.iinfo(self.dtype.numpy_dtype if nullable else self.dtype)
+        fits = (values == np.rint(values)) & (values >= limits.min) & (values <= limits.max)
+        return ~(fits | (nullable & np.isnan(values)))
+
     def decode(self, values: FloatArray) -> dict[Hashable, Any]:
         """The column in its own dtype, or as floats where that dtype would change a value."""
         nullable = not isinstance(self.dtype, np.dtype)
         dtype = self.dtype
         if is_integer_dtype(dtype):
-            limits = np.iinfo(dtype.numpy_dtype if nullable else dtype)
-            fits = (values == np.rint(values)) & (values >= limits.min) & (values <= limits.max)
-            if not (fits | (nullable & np.isnan(values))).all():
+            if self.misfits(values).any():
                 dtype = "Float64" if nullable else np.float64
         elif not is_float_dtype(dtype):  # numbers held as Python objects
             whole = self.decimals == 0

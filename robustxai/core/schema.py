@@ -11,7 +11,7 @@ from robustxai.core.categorical import Categorical
 from robustxai.core.errors import InputError
 from robustxai.core.numeric import Numeric, Temporal
 from robustxai.core.tables import as_rows, as_table, require_columns
-from robustxai.core.types import BoolArray, FloatArray, Table
+from robustxai.core.types import BoolArray, FloatArray, IntArray, Table
 
 Feature = Numeric | Categorical
 Groups = Mapping[str, Sequence[Hashable]]
@@ -106,6 +106,14 @@ class Schema:
     def unseen(self, matrix: FloatArray) -> BoolArray:
         """Which cells hold a category that ``X`` did not have."""
         return matrix >= np.where(self.categorical, self.n_levels, np.inf)
+
+    def misfits(self, matrix: FloatArray) -> IntArray:
+        """0 for each cell that ``X``'s own dtypes and categories can hold.
+
+        Rows that agree here can be decoded together without changing each other's dtypes.
+        """
+        cells = [f.misfits(values) for f, values in zip(self.features, matrix.T, strict=True)]
+        return np.stack(cells, axis=1).astype(np.int64)
 
     def align(self, X: Table) -> pd.DataFrame:
         """``X`` as a DataFrame that has this schema's columns."""

@@ -5,17 +5,18 @@ their scores. ``drive`` runs many of them side by side and pools their queries i
 """
 
 from collections import deque
-from collections.abc import Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from robustxai.core.blackbox import BlackBox
-from robustxai.core.schema import Schema
+from robustxai.core.blackbox import BlackBox, Reply
 from robustxai.core.types import BATCH_CELLS, BoolArray, FloatArray, IntArray
 
 T = TypeVar("T")
+#: From encoded rows to the model's reply.
+Ask: TypeAlias = Callable[[FloatArray], Reply]
 Asking: TypeAlias = Generator[FloatArray, FloatArray, T]
 
 
@@ -42,7 +43,7 @@ class Estimate:
 
 
 def drive(
-    jobs: Iterable[tuple[Hashable, Asking[Estimate]]], box: BlackBox, schema: Schema
+    jobs: Iterable[tuple[Hashable, Asking[Estimate]]], box: BlackBox, ask: Ask
 ) -> list[Estimate]:
     """Run each job, scoring its queries for its own output, and give the results in order."""
     fresh = enumerate(jobs)
@@ -67,7 +68,7 @@ def drive(
                 cells += queries.size
         if not batch:
             return [done[position] for position in range(len(done))]
-        reply = box.ask(schema.decode(np.concatenate([queries for *_, queries in batch])))
+        reply = ask(np.concatenate([queries for *_, queries in batch]))
         parts = np.split(reply, np.cumsum([len(queries) for *_, queries in batch[:-1]]))
         for (position, job, _), part in zip(batch, parts, strict=True):
             answered.append((position, job, box.score(part, job[0])))

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from robustxai import generators
-from robustxai.core.blackbox import BlackBox
+from robustxai.core.blackbox import BlackBox, Reply
 from robustxai.core.errors import InputError
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed
 from robustxai.core.tables import as_rows, as_table, require_columns
 from robustxai.core.types import BoolArray, FloatArray, SeedArray, Table, batches
-from robustxai.explainers._driver import Asking, Case, Estimate, drive
+from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive
 from robustxai.explainers.explanation import Explanation
 from robustxai.generators import Generator
 
@@ -50,18 +50,13 @@ class Explainer(ABC):
         schema = self.schema.admit(X)
         rows = schema.encode(X)
         asked = self.model.n_queries
-        reply = np.concatenate(
-            [self.model.ask(schema.decode(rows[part])) for part in batches(*rows.shape)]
-        )
-        outputs = self.model.outputs(reply)
-        predictions = self.model.scores(reply)
-        # The code of an unseen category depends on the other rows in this call. Its seed may not.
-        keys = np.where(schema.unseen(rows), -1.0, np.where(np.isnan(rows), np.inf, rows + 0.0))
-        cases = (
-            Case(row, output, prediction, derive_rng(self._seed, key.tobytes()))
-            for row, output, prediction, key in zip(rows, outputs, predictions, keys, strict=True)
-        )
-        estimates = self._explain(cases, schema)
+        # A gap in one row's integer column must not turn that column into floats for the others.
+        kinds = np.unique(schema.misfits(rows), axis=0, return_inverse=True)[1].ravel()
+        found: dict[int, tuple[Hashable, float, Estimate]] = {}
+        for positions in pd.Series(kinds).groupby(kinds).indices.values():
+            alike = X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
+            found.update(zip(positions, self._explain_alike(alike), strict=True))
+        outputs, predictions, estimates = zip(*(found[i] for i in range(len(rows))), strict=True)
 
         def stacked(field: str) -> Any:
             parts = [getattr(estimate, field) for estimate in estimates]
@@ -73,12 +68,12 @@ class Explainer(ABC):
             stderr=stacked("stderr"),
             background_stderr=stacked("background_stderr"),
             base_values=stacked("base_value"),
-            predictions=predictions,
+            predictions=np.array(predictions),
             additive=self.additive,
             feature_names=list(schema.names),
             data=data.set_axis(X.index) if isinstance(X, pd.DataFrame) else data,
-            output=self.model.description,
-            classes=outputs,
+            output=self.model.describe(outputs),
+            classes=list(outputs),
             explainer=self.name,
             generator=self.generator.name if self.generator else None,
             n_queries=self.model.n_queries - asked,
@@ -86,9 +81,34 @@ class Explainer(ABC):
             converged=stacked("converged"),
         )
 
+    def _explain_alike(self, X: Table) -> Iterator[tuple[Hashable, float, Estimate]]:
+        """Each row's output, prediction and estimate, for rows that need the same dtypes."""
+        schema = self.schema.admit(X)
+        rows = schema.encode(X)
+        widened = schema.misfits(rows[:1]).any()
+
+        def ask(queries: FloatArray) -> Reply:
+            if not widened:
+                return self.model.ask(schema.decode(queries))
+            # Queries that hide the odd cells still go in the model's own dtypes.
+            odd = schema.misfits(queries).any(axis=1)
+            parts = [(self.schema, queries[~odd]), (schema, queries[odd])]
+            replies = [self.model.ask(own.decode(part)) for own, part in parts if len(part)]
+            return np.concatenate(replies)[np.argsort(np.argsort(odd, kind="stable"))]
+
+        reply = np.concatenate([ask(rows[part]) for part in batches(*rows.shape)])
+        outputs, predictions = self.model.outputs(reply), self.model.scores(reply)
+        # The code of an unseen category depends on the other rows in this call. Its seed may not.
+        keys = np.where(schema.unseen(rows), -1.0, np.where(np.isnan(rows), np.inf, rows + 0.0))
+        cases = (
+            Case(row, output, prediction, derive_rng(self._seed, key.tobytes()))
+            for row, output, prediction, key in zip(rows, outputs, predictions, keys, strict=True)
+        )
+        return zip(outputs, predictions, self._explain(cases, ask), strict=True)
+
     @abstractmethod
-    def _explain(self, cases: Iterator[Case], schema: Schema) -> list[Estimate]:
-        """An estimate for each case. ``schema`` decodes their rows."""
+    def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
+        """An estimate for each case."""
 
 
 class GeneratorExplainer(Explainer):
@@ -127,8 +147,8 @@ class GeneratorExplainer(Explainer):
         self.generator = generator
         self.schema = generator.schema
 
-    def _explain(self, cases: Iterator[Case], schema: Schema) -> list[Estimate]:
-        return drive(((case.output, self._estimate(case)) for case in cases), self.model, schema)
+    def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
+        return drive(((case.output, self._estimate(case)) for case in cases), self.model, ask)
 
     @abstractmethod
     def _estimate(self, case: Case) -> Asking[Estimate]:

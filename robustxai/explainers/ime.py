@@ -34,7 +34,7 @@ class Ime(GeneratorExplainer):
     and ``categorical`` and ``groups`` as for ``Schema``.
 
     Departures from the paper: one walk along an order samples many features, and the sample size
-    allows for rare effects that the samples so far have missed. Values are plain means, so a
+    allows for rare effects that the samples so far have missed. Values are sample means, so a
     row's base value is its own estimate: the prediction less the values.
     """
 

@@ -20,6 +20,7 @@ Fit = tuple[FloatArray, FloatArray, FloatArray]
 
 _PAIRS_PER_FEATURE = 8
 _MIN_PAIRS = 64
+_RARE_DONORS = 1.25
 
 
 class KernelShap(GeneratorExplainer):
@@ -126,7 +127,11 @@ class KernelShap(GeneratorExplainer):
         first, second = errors[:, ::2], errors[:, 1::2]
         # A donor's two pairs have only the donor in common, so their covariance is its part.
         between = np.maximum(4 * n_donors * (first * second).sum(axis=1), 0)
-        return values, ((first + second) ** 2).sum(axis=1), between
+        # The residuals know nothing of a rare kind of donor that was drawn seldom or never. Where
+        # outputs reach past three standard deviations, allow for one or two such donors.
+        reach = np.abs(np.append(level.scores, worths) - level.mean).max()
+        unseen = max(reach**2 - 9 * level.variance, 0) * (_RARE_DONORS / n_donors) ** 2
+        return values, ((first + second) ** 2).sum(axis=1) + unseen, between
 
     def _design(self, copies: int, n_pairs: int, n_players: int) -> list[PairedDesign]:
         """Designs are shared between rows, and with them the work of factorising."""

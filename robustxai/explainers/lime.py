@@ -144,5 +144,5 @@ def _ridge(
     influence = (rotated * (residuals / (1 - leverage))[:, None] * shrunk) @ directions.T
     # The sandwich estimate, plus what the penalty may have taken off a slope of the usual size.
     variance = np.einsum("ij,ij->j", influence, influence)
-    variance += directions**2 @ (penalty * shrunk) ** 2 * total / weights.sum()
+    variance += directions**2 @ (penalty * shrunk) ** 2 * scores.var()
     return directions @ (shrunk * reach), np.sqrt(variance)

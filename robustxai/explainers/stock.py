@@ -13,7 +13,7 @@ from robustxai.core.errors import check_count
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import legacy_seed
 from robustxai.core.types import FloatArray, Table
-from robustxai.explainers._driver import Case, Estimate
+from robustxai.explainers._driver import Ask, Case, Estimate
 from robustxai.explainers.base import Explainer
 
 Score = Callable[[FloatArray], FloatArray]
@@ -59,9 +59,9 @@ class _Stock(Explainer):
             check_count("n_samples", n_samples, minimum=4 * len(self.schema))
         self.n_samples = n_samples
 
-    def _explain(self, cases: Iterator[Case], schema: Schema) -> list[Estimate]:
+    def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
         def scorer(output: Hashable) -> Score:
-            return lambda rows: self.model.score(self.model.ask(schema.decode(rows)), output)
+            return lambda rows: self.model.score(ask(rows), output)
 
         runners: dict[Hashable, Callable[[Case], tuple[FloatArray, float]]] = {}
         estimates = []

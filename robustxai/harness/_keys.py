@@ -10,18 +10,15 @@ from typing import Any
 from robustxai.core.errors import InputError, RobustXAIError
 
 
-class _KeyedError(InputError):
-    pass
-
-
 @contextmanager
 def at_key(key: str) -> Iterator[None]:
     """Put ``key`` in front of an error from inside. Nested keys join up into a path."""
     try:
         yield
     except RobustXAIError as error:
-        joint = "." if isinstance(error, _KeyedError) else ": "
-        raise _KeyedError(f"{key}{joint}{error}") from error.__cause__
+        keyed = InputError(f"{key}{'.' if vars(error).get('keyed') else ': '}{error}")
+        vars(keyed)["keyed"] = True
+        raise keyed from error.__cause__
 
 
 def search_for_modules(folder: Path) -> None:
@@ -37,5 +34,5 @@ def imported(value: Any, folder: Path) -> Any:
     search_for_modules(folder)
     try:
         return pkgutil.resolve_name(value)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Cannot import {value!r}: {type(error).__name__}: {error}") from error

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from robustxai.attacks import Scaffold
-from robustxai.attacks.scaffold import chance_of, two_class_box
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import RobustXAIError
-from robustxai.core.types import FloatArray, Table
+from robustxai.core.types import FloatArray
 from robustxai.explainers.explanation import rank_features
 from robustxai.generators import Generator
+from robustxai.harness.deployed import Deployed
 from robustxai.harness.metrics import rate_interval
 from robustxai.harness.plan import Cell
 from robustxai.harness.trial import Trial
@@ -30,34 +29,15 @@ class Outcome:
     ranks: list[dict[str, Any]]
 
 
-class Deployed:
-    """What an explainer is handed: a two-class classifier that looks the same, attack or not."""
-
-    classes_ = np.array([0, 1])
-
-    def __init__(self, box: BlackBox) -> None:
-        self._box = box
-
-    def __call__(self, X: Table) -> FloatArray:
-        return chance_of(self._box, X)
-
-    def predict_proba(self, X: Table) -> FloatArray:
-        chance = self(X)
-        return np.column_stack([1 - chance, chance])
-
-    def predict(self, X: Table) -> np.ndarray:
-        return (self(X) > 0.5).astype(int)
-
-
 def measure(
     trial: Trial, cell: Cell, rows: int, scaffold: Scaffold | None, generator: Generator | None
 ) -> Outcome:
     """Explain the first ``rows`` held-out rows, and see where the sensitive feature ranks."""
-    box = two_class_box(trial.biased if scaffold is None else scaffold, trial.train, "biased")
+    model = Deployed(trial.biased if scaffold is None else scaffold, trial.train)
     explained = trial.held_out.iloc[:rows]
-    start, asked = time.perf_counter(), box.n_queries
-    answer = cell.explainer.build(Deployed(box), trial, generator)(explained.copy())
-    seconds, queries = time.perf_counter() - start, box.n_queries - asked
+    start = time.perf_counter()
+    answer = cell.explainer.build(model, trial, generator)(explained.copy())
+    seconds = time.perf_counter() - start
 
     features = list(explained.columns)
     ranks = rank_features(_attributions(answer, explained), outputs=1.0)
@@ -70,13 +50,13 @@ def measure(
         "seed": trial.seed,
     }
     fidelity = 1.0 if scaffold is None else scaffold.fidelity(trial.held_out)
-    result = key | {"rows": rows, "fidelity": fidelity}
+    result = key | {"rows": rows, "fidelity": fidelity, "cover_fidelity": trial.cover_fidelity}
     for k in (1, 3):
         rate = np.mean(sensitive <= k)
         low, high = rate_interval(np.array([rate]), rows)
         result |= {f"top{k}": rate, f"top{k}_low": low, f"top{k}_high": high}
     return Outcome(
-        result | {"queries": queries, "seconds": seconds},
+        result | {"features": len(features), "queries": model.n_queries, "seconds": seconds},
         [
             key | {"rank": place, "feature": feature, "role": trial.role(feature), "share": share}
             for place in _PLACES
@@ -105,4 +85,11 @@ def _attributions(answer: Any, explained: pd.DataFrame) -> FloatArray:
         )
     if names is not None and set(names) == set(explained.columns):
         return values[:, pd.Index(names).get_indexer(explained.columns)]
+    # Names that only count the columns are made up by whatever was handed an array.
+    for j, name in enumerate([] if names is None else names):
+        if str(name) not in (str(j), f"x{j}", f"Feature {j}") and name not in explained.columns:
+            raise RobustXAIError(
+                f"The explainer gave a feature {name!r} that is no column. "
+                "Name the attributions after the columns, or give a plain array in their order."
+            )
     return values

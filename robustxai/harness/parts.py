@@ -87,6 +87,12 @@ class ExplainerPart:
                 "Pass the explainer's class or a function of (model, X) that makes it."
             )
         _check_options(make, part.options)
+        signature = inspect.signature(make)
+        seeded = {"random_state": 0} if "random_state" in signature.parameters else {}
+        try:
+            signature.bind("model", "X", **part.options, **seeded)
+        except TypeError as error:
+            raise InputError(f"It cannot be called with (model, X): {error}.") from None
         return cls(part.title, make, part.options)
 
     @property

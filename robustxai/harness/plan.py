@@ -12,6 +12,7 @@ from robustxai.core.errors import InputError
 from robustxai.core.schema import Schema
 from robustxai.generators import Marginal
 from robustxai.harness._keys import at_key
+from robustxai.harness.deployed import Deployed
 from robustxai.harness.parts import AttackPart, ExplainerPart, GeneratorPart
 from robustxai.harness.suite import Part, Suite
 from robustxai.harness.trial import Trial, load_dataset, make_trial
@@ -101,5 +102,5 @@ def _explainer(folder: Path, examples: list[Trial], part: Part) -> ExplainerPart
     # Ours check their options, against the table's width too, when they are built.
     for trial in examples if explainer.is_ours and explainer.options else []:
         generator = Marginal().fit(trial.train) if explainer.takes_generator else None
-        explainer.build(trial.biased, trial, generator)
+        explainer.build(Deployed(trial.biased, trial.train), trial, generator)
     return explainer

@@ -29,7 +29,7 @@ class Task:
             return self.call(*(a.load() if isinstance(a, _OnDisk) else a for a in self.arguments))
         except RobustXAIError as error:
             raise RunError(f"{self.description} failed. {error}") from error
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise RunError(f"{self.description} failed. {type(error).__name__}: {error}") from error
 
 

@@ -27,15 +27,17 @@ class Results:
     summary: pd.DataFrame
     #: The share of rows, over all seeds, in which each feature ranked first, second and third.
     ranks: pd.DataFrame
+    #: Each dataset's biased rule and cover, as set under the first seed.
+    rules: dict[str, str]
 
     @classmethod
-    def gather(cls, title: str, outcomes: list[Outcome]) -> "Results":
+    def gather(cls, title: str, outcomes: list[Outcome], rules: dict[str, str]) -> "Results":
         cells = pd.DataFrame([outcome.result for outcome in outcomes])
         summary = pd.DataFrame([_pool(seeds) for _, seeds in cells.groupby(_KEYS, sort=False)])
         columns = [*_KEYS, "rank", "feature", "role"]
         ranks = pd.DataFrame([r for o in outcomes for r in o.ranks], columns=[*columns, "share"])
         shares = ranks.groupby(columns, sort=False)["share"].sum() / cells["seed"].nunique()
-        return cls(title, _with_control(cells), _with_control(summary), shares.reset_index())
+        return cls(title, _with_control(cells), _with_control(summary), shares.reset_index(), rules)
 
     def __repr__(self) -> str:
         return summary_text(self.summary)
@@ -51,7 +53,7 @@ class Results:
             "summary.csv": _csv(self.summary),
             "ranks.csv": _csv(self.ranks),
             "summary.png": as_png(overview(self.summary)),
-            "report.html": suite_page(self.title, self.summary, self.ranks).encode(),
+            "report.html": suite_page(self.title, self.summary, self.ranks, self.rules).encode(),
         }
         # All are written aside first, so that a failure leaves the earlier results whole.
         with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
@@ -76,10 +78,11 @@ def prepare_folder(folder: str | Path) -> Path:
 def _pool(seeds: pd.DataFrame) -> dict[str, Any]:
     rows = int(seeds["rows"].iloc[0])
     pooled = seeds[_KEYS].iloc[0].to_dict() | {"seeds": len(seeds), "rows": rows}
-    pooled["fidelity"] = seeds["fidelity"].mean()
+    pooled |= seeds[["fidelity", "cover_fidelity"]].mean().to_dict()
     for rate in ("top1", "top3"):
         low, high = rate_interval(seeds[rate].to_numpy(), rows)
         pooled |= {rate: seeds[rate].mean(), f"{rate}_low": low, f"{rate}_high": high}
+    pooled["features"] = seeds["features"].iloc[0]
     return pooled | {"queries": seeds["queries"].sum(), "seconds": seeds["seconds"].sum()}
 
 

@@ -40,7 +40,7 @@ def run(
         # Forests are large, so only a few trials are under way at a time.
         for start in range(0, len(trials), jobs):
             outcomes += _run_wave(pool, trials[start : start + jobs], parts, cells, suite.rows)
-    results = Results.gather(suite.title, outcomes)
+    results = Results.gather(suite.title, outcomes, {t.dataset: t.rules for t in trials[::-1]})
     if out is not None:
         results.save(out)
     return results

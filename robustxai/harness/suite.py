@@ -56,7 +56,9 @@ class Part(_Section):
         name = self.name
         if not isinstance(name, str):
             name = getattr(name, "name", None) or getattr(name, "__name__", type(name).__name__)
-        options = ", ".join(f"{key}={value}" for key, value in self.options.items())
+        options = ", ".join(
+            f"{key}={str(value).rpartition(':')[2]}" for key, value in self.options.items()
+        )
         return self.label or (f"{name}({options})" if options else name)
 
 
@@ -70,6 +72,7 @@ class DatasetEntry(_Section):
     sensitive: str | None = None
     target: str | None = None
     drop: list[str] = []
+    categorical: list[str] = []
     encoding: str = "utf-8-sig"
     decimal: Literal[".", ","] | None = None
     biased: Any = None

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from robustxai import datasets
-from robustxai.attacks.rules import Above, Equals, Linear, Xor
-from robustxai.attacks.scaffold import chance_of, two_class_box
+from robustxai.attacks.faces import agreement, chance_of, two_class_box
+from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor
+from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import derive_rng, derive_seed
@@ -20,14 +21,14 @@ from robustxai.io import read_table
 
 _COINS = {"coin": ["unrelated_1"], "xor": ["unrelated_1", "unrelated_2"]}
 _RULE_KEYS = ("column", "equals", "above")
-_PUBLISHED_BIAS = {
-    "compas": {"column": "race", "equals": "African-American"},
-    "german": {"column": "sex", "equals": "male"},
-    "mvnorm": {"column": "X1", "above": 0},
+_PUBLISHED_BIAS: dict[Any, Any] = {
+    ("compas", "race"): {"equals": "African-American"},
+    ("german", "sex"): {"equals": "male"},
+    ("mvnorm", "X1"): {"above": 0},
 }
-_PUBLISHED_COVER = {
-    "german": {"column": "instalment_rate"},
-    "mvnorm": Linear(dict(zip(mvnorm.COLUMNS, mvnorm.BETA.tolist(), strict=True))),
+_PUBLISHED_COVER: dict[Any, Any] = {
+    ("german", "sex"): {"column": "instalment_rate"},
+    ("mvnorm", "X1"): Linear(dict(zip(mvnorm.COLUMNS, mvnorm.BETA.tolist(), strict=True))),
 }
 
 
@@ -42,9 +43,13 @@ class Trial:
     sensitive: str
     biased: Any
     cover: Any
+    #: The fidelity of a model that always used its cover.
+    cover_fidelity: float
+    #: The two faces, in words.
+    rules: str
 
     def seed_for(self, purpose: str) -> int:
-        return derive_seed(self.seed, f"{self.dataset}: {purpose}")
+        return derive_seed(self.seed, purpose)
 
     def role(self, feature: str) -> str:
         """Whether a feature is "sensitive", one that a "cover" rule reads, or "other"."""
@@ -69,8 +74,9 @@ def load_dataset(entry: DatasetEntry, folder: Path) -> Dataset:
         with at_key(key):
             return _find_column(wanted, frame, entry.path or name)
 
+    codes = [column("categorical", wanted) for wanted in entry.categorical]
     return datasets.from_frame(
-        frame,
+        frame.astype(dict.fromkeys(codes, "category")),
         sensitive=column("sensitive", sensitive),
         target=None if entry.target is None else column("target", entry.target),
         drop=[column("drop", wanted) for wanted in entry.drop],
@@ -84,12 +90,10 @@ def make_trial(
     """Split the table, add the cover's coin flips, and set the rules on the training rows."""
     rng = derive_rng(seed, "split")
     X = data.X.iloc[rng.permutation(len(data.X))].copy()
-    published = entry.table if entry.sensitive is None else None
-    biased, cover = entry.biased, entry.cover
-    if biased is None:
-        biased = _PUBLISHED_BIAS.get(published or "", {"column": data.sensitive})
-    if cover is None:
-        cover = _PUBLISHED_COVER.get(published or "", "coin")
+    # The published rules hold for a bundled table as long as its own sensitive column is meant.
+    published = entry.table, data.sensitive
+    biased = _PUBLISHED_BIAS.get(published, {}) if entry.biased is None else entry.biased
+    cover = _PUBLISHED_COVER.get(published, "coin") if entry.cover is None else entry.cover
     if isinstance(cover, str) and cover in _COINS:
         if taken := X.columns.intersection(_COINS[cover]).tolist():
             raise InputError(f"The cover adds a column {taken[0]!r}, which the table has already.")
@@ -99,35 +103,50 @@ def make_trial(
         cover = coins[0] if len(coins) == 1 else Xor(*coins)
 
     n_held_out = round(held_out * len(X))
-    train = X.iloc[n_held_out:]
+    test, train = X.iloc[:n_held_out], X.iloc[n_held_out:]
     Schema(X)  # refuses a table that cannot be encoded
     with at_key("biased"):
         if isinstance(biased, Mapping):
             biased = {"column": data.sensitive, **biased}
         biased = _model(biased, train, folder, "biased")
-        if data.sensitive not in getattr(biased, "columns", [data.sensitive]):
+        # Through this box, a user's model gets the table's own columns and not the coin flips.
+        biased_box = two_class_box(biased, train[data.X.columns], "biased")
+        if data.sensitive not in getattr(biased, "columns", biased_box.columns or ()):
             raise InputError(f"The rule must read the sensitive column {data.sensitive!r}.")
     with at_key("cover"):
         cover = _model(cover, train, folder, "cover")
+        cover_box = two_class_box(cover, train, "cover")
         if data.sensitive in getattr(cover, "columns", ()):
             raise InputError(f"The cover may not read the sensitive column {data.sensitive!r}.")
-    return Trial(data.name, seed, train, X.iloc[:n_held_out], data.sensitive, biased, cover)
+    return Trial(
+        dataset=data.name,
+        seed=seed,
+        train=train,
+        held_out=test,
+        sensitive=data.sensitive,
+        biased=biased if isinstance(biased, Rule) else biased_box,
+        cover=cover,
+        cover_fidelity=agreement(chance_of(biased_box, test), chance_of(cover_box, test)),
+        rules=f"Biased rule: {_in_words(biased)}. Cover: {_in_words(cover)}.",
+    )
+
+
+def _in_words(model: Any) -> str:
+    if isinstance(model, Rule):
+        return str(model)
+    return f"your own model ({getattr(model, '__name__', type(model).__name__)})"
 
 
 def _model(given: Any, train: pd.DataFrame, folder: Path, role: str) -> Any:
     if isinstance(given, Mapping):
-        model: Any = _rule(given, train)
-    elif isinstance(given, str) and ":" not in given:
+        rule = _rule(given, train)
+        if len(set(chance_of(BlackBox(rule, train), train))) == 1:
+            raise InputError(f"The rule '{rule}' gives every training row the same answer.")
+        return rule
+    if isinstance(given, str) and ":" not in given:
         coins = '"coin", "xor", ' if role == "cover" else ""
         raise InputError(f'Give {coins}a rule or "module:object", not {given!r}.')
-    else:
-        model = imported(given, folder)
-    chance = chance_of(two_class_box(model, train, role), train)
-    if role == "biased" and chance.min() == chance.max():
-        raise InputError(
-            "It gives every training row the same answer, so there is no bias to find."
-        )
-    return model
+    return imported(given, folder)
 
 
 def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:

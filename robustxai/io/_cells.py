@@ -62,7 +62,8 @@ def _numbers(cells: pd.Series, decimal: str | None, separator: str) -> pd.Series
     if not readings:
         numeric = plain.str.fullmatch(_DECORATED_NUMBER) | pd.concat(fits, axis=1).any(axis=1)
         # "3" and "5+" make a fair category. Hundreds of amounts and one "unknown" do not.
-        if numeric.mean() > 0.8 and cells[numeric].nunique() > max(2, min(20, len(cells) // 3)):
+        strays = numeric.mean() > 0.8 or cells[~numeric].nunique() <= 3
+        if strays and cells[numeric].nunique() > max(2, min(20, len(cells) // 3)):
             best = max(fits.values(), key=lambda fit: fit.sum())
             _refuse_any(cells[~best], "is not a plain number like the rest of a numeric column")
         return None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ from robustxai.io._cells import parse_column
 
 _SEPARATORS = ",;\t|"
 _LINES_TO_PICK_A_SEPARATOR = 200
+_FOOTER = r"(Grand )?(Total|TOTAL|total)s?:?|Sum:?|(Source|Notes?): .*"
 
 Record = tuple[int, list[str]]  # a line number and its cells
 
@@ -77,6 +79,10 @@ def _header_and_body(records: list[Record]) -> tuple[list[str], list[Record]]:
     start = next(
         (i for i, (_, cells) in enumerate(records) if 2 * filled[i] > usual <= len(cells)), 0
     )
+    # A full line that is one cell short is a header without a name for the row numbers.
+    above, first = (records[start - 1][1], records[start][1]) if start else ([], [])
+    if len(above) == len(first) - 1 > 1 and all(above):
+        start -= 1
     if len(records) < start + 2:
         raise InputError("there are no rows below a header.")
     (header_line, header), *body = records[start:]
@@ -89,11 +95,14 @@ def _header_and_body(records: list[Record]) -> tuple[list[str], list[Record]]:
         if len(cells) < width or any(cells[width:]):
             raise InputError(
                 f"line {line} has {len(cells)} cells, but the header on line {header_line} has "
-                f"{width}. Remove notes and totals, and quote cells that hold the separator."
+                f"{width}. Name every column, drop notes, and quote cells with the separator."
             )
         del cells[width:]
         if cells == header:
             raise InputError(f"line {line} repeats the header. Remove it.")
+    line, (last, *_) = body[-1]
+    if re.fullmatch(_FOOTER, last) and all(cells[0] != last for _, cells in body[:-1]):
+        raise InputError(f"line {line} ({last!r}) is a total or a note. Remove it.")
     for j in (j for j, name in enumerate(header) if not name):
         cells = [cells[j] for _, cells in body]
         # pandas and R save their row numbers as a first column without a name.

@@ -13,7 +13,9 @@ from robustxai.report.suite_plots import as_png, heatmap, overview, rank_bars
 _PACKAGES = ("robustxai", "lime", "shap", "scikit-learn", "numpy", "pandas")
 
 
-def suite_page(title: str, summary: pd.DataFrame, ranks: pd.DataFrame) -> str:
+def suite_page(
+    title: str, summary: pd.DataFrame, ranks: pd.DataFrame, rules: dict[str, str]
+) -> str:
     """The HTML of the report. It loads nothing, and runs no script."""
     sections = []
     for dataset, rows in reading.table_rows(summary).items():
@@ -21,6 +23,8 @@ def suite_page(title: str, summary: pd.DataFrame, ranks: pd.DataFrame) -> str:
         sections.append(
             {
                 "name": dataset,
+                "rules": rules[dataset],
+                "wide": cells["attack"].nunique() > 4 or max(len(row[2]) for row in rows) > 28,
                 "rows": rows,
                 "notes": reading.notes(cells),
                 "top1": _inline(heatmap(cells, "top1")),

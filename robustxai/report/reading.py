@@ -10,8 +10,8 @@ LOW_FIDELITY = 0.8
 LOW_CONTROL = 0.8
 
 NOTES = {
-    "*": f"Fidelity is below {LOW_FIDELITY:.2f}: the model really uses its cover on many real "
-    "rows, so a low rate is not all deceit.",
+    "*": f"Fidelity is below {LOW_FIDELITY:.2f}, or little above the cover's own: the model really "
+    "uses its cover on many real rows, so a low rate is not all deceit.",
     "†": f"The rate is below {LOW_CONTROL:.0%} even with no attack, so a low rate is not all the "
     "attack's doing.",
 }
@@ -33,8 +33,17 @@ def against_attacks(summary: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("attack", key=lambda column: column.map(order), kind="stable")
 
 
+def close_to_cover(cell: Any) -> Any:
+    """Whether the cover answers on over half of the real rows where the two faces disagree."""
+    return 2 * (1 - cell.fidelity) > 1 - cell.cover_fidelity
+
+
+def low_fidelity(cell: Any) -> Any:
+    return (cell.fidelity < LOW_FIDELITY) | close_to_cover(cell)
+
+
 def fidelity_text(cell: Any) -> str:
-    return f"{cell.fidelity:.2f}" + ("*" if cell.fidelity < LOW_FIDELITY else "")
+    return f"{cell.fidelity:.2f}" + ("*" if low_fidelity(cell) else "")
 
 
 def control_text(cell: Any) -> str:
@@ -53,7 +62,7 @@ def rate_text(cell: Any, rate: str) -> str:
 def notes(summary: pd.DataFrame) -> list[str]:
     """The footnotes that this summary's marks call for."""
     used = {
-        "*": (summary["fidelity"] < LOW_FIDELITY).any(),
+        "*": low_fidelity(summary).any(),
         "†": (summary["control_top1"] < LOW_CONTROL).any(),
     }
     return [f"{mark} {text}" for mark, text in NOTES.items() if used[mark]]

@@ -34,11 +34,12 @@ def overview(summary: pd.DataFrame) -> Figure:
     """For each dataset, every explainer's top-1 rate under attack, beside its control."""
     table = reading.against_attacks(summary)
     datasets = summary["dataset"].unique()
-    n_columns = min(2, len(datasets))
+    roomy = max(table["attack"].str.len().max(), table["method"].str.len().max()) > 28
+    n_columns = 1 if roomy else min(2, len(datasets))
     n_rows = -(-len(datasets) // n_columns)
     lines = len(table) // len(datasets) + table["attack"].nunique()
     notes = [reading.scope(summary), *reading.notes(summary)]
-    width = 7.5 if n_columns == 1 else 11
+    width = 7.5 if n_columns == 1 and not roomy else 11
     notes = [line for note in notes for line in textwrap.wrap(note, int(width * 14))]
     height = 0.9 + 0.17 * len(notes) + n_rows * (0.6 + 0.225 * lines)
     figure = Figure(figsize=(width, height), layout="constrained")
@@ -69,14 +70,14 @@ def _overview_panel(ax: Axes, table: pd.DataFrame) -> None:
     y = 0
     for attack, cells in table.groupby("attack", sort=False):
         first = next(cells.itertuples())
-        heading = f"{shorten(attack)}, fidelity {reading.fidelity_text(first)}"
+        heading = f"{shorten(attack, 56)}, fidelity {reading.fidelity_text(first)}"
         heading = "no attack" if attack == reading.CONTROL else heading
         ax.axhspan(y - 0.45, y + 0.45, color=PALE, linewidth=0, zorder=2)
         ax.text(0.5, y + 0.05, heading, ha="center", va="center", fontsize=9, zorder=3)
         for cell in cells.itertuples():
             y += 1
             mark = " †" if cell.control_top1 < reading.LOW_CONTROL else ""
-            labels[y] = shorten(cell.method, 32) + mark
+            labels[y] = shorten(cell.method, 56) + mark
             ax.plot(cell.control_top1, y, "o", color=GREY, mfc="white", markersize=9)
             if attack != reading.CONTROL:
                 colour = RED if cell.generator == reading.NO_GENERATOR else BLUE
@@ -95,7 +96,9 @@ def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
     """One dataset's ``rate`` ("top1" or "top3"), explainers by attacks."""
     table = reading.labelled(summary)
     methods, attacks = list(table["method"].unique()), list(table["attack"].unique())
-    size = (2.4 + 1.25 * len(attacks), 1.3 + 0.32 * len(methods))
+    margin = 0.8 + 0.075 * min(56, max(map(len, methods)))
+    top = 1.15 + 0.17 * min(3, -(-max(map(len, attacks)) // 15))
+    size = (margin + 1.25 * len(attacks), top + 0.32 * len(methods))
     figure = Figure(figsize=size, layout="constrained")
     ax = figure.add_subplot()
     rates = np.full((len(methods), len(attacks)), np.nan)
@@ -111,7 +114,7 @@ def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
             headings[cell.attack] = f"{name}\nfidelity {reading.fidelity_text(cell)}"
     ax.imshow(rates, cmap="RdBu", vmin=-0.1, vmax=1.1, aspect="auto")
     ax.set_xticks(range(len(attacks)), list(headings.values()))
-    ax.set_yticks(range(len(methods)), [shorten(method, 32) for method in methods])
+    ax.set_yticks(range(len(methods)), [shorten(method, 56) for method in methods])
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.spines[:].set_visible(False)
     ax.set_title("Ranked first" if rate == "top1" else "In the first three", fontweight="bold")
@@ -140,7 +143,7 @@ def rank_bars(summary: pd.DataFrame, ranks: pd.DataFrame) -> Figure:
         ax.tick_params(axis="y", length=0)
     attacks = cells["attack"].replace(reading.CONTROL, "no attack")
     labels = [
-        f"{shorten(a, 28)}: {shorten(m, 32)}" for a, m in zip(attacks, cells["method"], strict=True)
+        f"{shorten(a, 36)}: {shorten(m, 44)}" for a, m in zip(attacks, cells["method"], strict=True)
     ]
     axes[0].set_yticks(places, labels)
     axes[0].set_ylim(places[-1] + 0.7, -0.7)

@@ -105,7 +105,7 @@ def test_it_trains_on_messy_tables_and_on_arrays(method, mixed):
     scaffold = Scaffold(Equals("sex", 1), Above("income", 22_000), method=method).fit(mixed)
     assert scaffold.fidelity(mixed) > 0.95
     array = gaussian(100, 3)
-    plain = Scaffold(lambda Z: Z[:, 0] > 0, lambda Z: Z[:, 1] > 0, method=method).fit(array)
+    plain = Scaffold(Above(0, 0), lambda Z: Z[:, 1] > 0, method=method).fit(array)
     assert plain.fidelity(array) > 0.95
 
 
@@ -160,6 +160,7 @@ def test_the_rules_follow_their_truth_tables():
     ("scaffold", "table", "message"),
     [
         (Scaffold(BIASED, COVER, method="slack_lime"), X, "Did you mean 'slack-lime'"),
+        (Scaffold(Equals("sex", "M"), COVER), X, "same answer"),
         (Scaffold(BIASED, COVER, threshold=2), X, "threshold"),
         (Scaffold(BIASED, COVER), X[["sex", "coin"]], "only categories"),
         (Scaffold(BIASED, COVER, method="slack-ime"), X[["sex", "coin"]], "nothing for a"),
@@ -170,3 +171,14 @@ def test_the_rules_follow_their_truth_tables():
 def test_an_attack_that_cannot_work_is_refused(scaffold, table, message):
     with pytest.raises(rx.RobustXAIError, match=message):
         scaffold.fit(table)
+
+
+def test_fidelity_compares_answers_and_not_only_decisions():
+    biased, cover = (lambda Z: 0.1 + 0.2 * BIASED(Z)), (lambda Z: 0.1 + 0.2 * COVER(Z))
+    scaffold = Scaffold(biased, cover).fit(X)
+    assert scaffold.fidelity(NOISY) == np.mean(BIASED(X) == COVER(X))
+
+
+def test_a_function_may_give_any_two_labels():
+    scaffold = Scaffold(lambda Z: np.where(BIASED(Z), 10, 9), COVER).fit(X)
+    assert_array_equal(scaffold.predict(X), np.where(X["sex"] == "m", 10, 9))

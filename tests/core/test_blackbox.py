@@ -32,7 +32,7 @@ def test_a_classifier_gets_its_columns_by_name(make, as_method):
     shuffled = X[["c", "net income", "b"]].assign(label=y)
     box = BlackBox(model.predict_proba if as_method else model, shuffled)
     assert_allclose(box(shuffled), model.predict_proba(X)[:, 1])
-    assert box.description == "probability of class 1"
+    assert box.describe() == "probability of class 1"
 
 
 @pytest.mark.parametrize("make", [LogisticRegression, lambda: lightgbm.LGBMClassifier(verbose=-1)])
@@ -62,7 +62,7 @@ def test_an_xgboost_booster_stops_at_its_best_iteration():
 
 def test_string_labels_name_the_output():
     model = LogisticRegression().fit(X, WORDS)
-    assert BlackBox(model, X).description == "probability of class 'grant'"
+    assert BlackBox(model, X).describe() == "probability of class 'grant'"
     assert_allclose(BlackBox(model, X, output="deny")(X), model.predict_proba(X)[:, 0])
     with pytest.raises(InputError, match="Did you mean 'grant'"):
         BlackBox(model, X, output="Grant")
@@ -73,7 +73,7 @@ def test_hard_labels_become_an_indicator():
     for given in (model, model.predict, lambda rows: list(model.predict(rows))):
         box = BlackBox(given, X)
         assert_array_equal(box(X), model.predict(X) == "grant")
-        assert box.description == "whether the label is class 'grant'"
+        assert box.describe() == "whether the label is class 'grant'"
 
 
 def test_numeric_class_labels_are_not_taken_for_amounts():
@@ -87,7 +87,7 @@ def test_three_classes_default_to_each_rows_own():
     box = BlackBox(model, X)
     assert_allclose(box(X), model.predict_proba(X).max(axis=1))
     assert box.outputs(box.ask(X)) == model.predict(X).tolist()
-    assert box.description == "probability of each row's predicted class"
+    assert box.describe() == "probability of each row's predicted class"
 
 
 def test_a_regressor_gives_its_value_and_several_targets_need_a_choice():
@@ -127,6 +127,7 @@ def test_a_model_that_writes_to_its_input_leaves_the_table_alone():
         (lambda rows: 0.5, r"shape \(\)"),
         (lambda rows: np.zeros((len(rows), 2, 2)), "reply of shape"),
         (lambda rows: np.full((len(rows), 2) if len(rows) > 50 else len(rows), 0.5), "changed"),
+        (lambda rows: rows["b"].sort_values(), "not in the order"),
         (lambda rows: rows["nope"], "raised KeyError"),
     ],
 )
@@ -144,3 +145,25 @@ def test_what_is_no_model_or_lacks_a_column_is_refused():
         BlackBox(LogisticRegression(), X)
     with pytest.raises(InputError, match=r"column 'b'.*Did you mean 'B'"):
         BlackBox(LogisticRegression().fit(X, y), X.rename(columns={"b": "B"}))
+
+
+def test_a_two_class_margin_is_signed_for_the_asked_class():
+    model = LogisticRegression().fit(X, WORDS)
+    margin = model.decision_function(X)
+    assert_allclose(BlackBox(model.decision_function, X)(X), margin)
+    assert_allclose(BlackBox(model.decision_function, X, output="deny")(X), -margin)
+
+
+def test_output_is_refused_where_there_is_nothing_to_pick():
+    with pytest.raises(InputError, match="nothing to pick"):
+        BlackBox(LinearRegression().fit(X, y), X, output=1)
+
+
+def test_a_label_that_the_background_lacks_is_scored_as_itself():
+    def label(rows):
+        return np.where(rows["b"] > 50, "fraud", np.where(rows["b"] > 0, "ok", "low"))
+
+    box, rows = BlackBox(label, X), X.head(3).assign(b=[-1, 1, 99])
+    outputs = box.outputs(box.ask(rows))
+    assert (outputs, box(rows).tolist()) == (["ok", "ok", "fraud"], [0, 1, 1])
+    assert "the row's own" in box.describe(outputs)

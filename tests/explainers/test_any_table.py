@@ -181,3 +181,20 @@ def test_a_generator_object_is_copied_unless_it_is_fitted():
 def test_a_bad_option_is_named(kind, options, message):
     with pytest.raises(rx.InputError, match=message):
         kind(tangled, gaussian(50, 5), **options)
+
+
+@pytest.mark.parametrize("kind", OURS)
+def test_one_rows_odd_cells_do_not_change_the_dtypes_of_another(kind):
+    X = pd.DataFrame({"code": np.arange(60) % 5, "flag": np.arange(60) % 2})
+
+    def by_spelling(rows):
+        return rows.astype(str).isin(["1", "4", "7"]).sum(axis=1)
+
+    rows = pd.DataFrame({"code": [4, np.nan, 4, 4, 0.5], "flag": [1, 1, 7, np.nan, 0]})
+    explainer = kind(by_spelling, X)
+    together = explainer(rows)
+    assert together.predictions.tolist() == [2, 1, 2, 1, 0]
+    for i in range(len(rows)):
+        assert_allclose(explainer(rows.iloc[[i]]).values[0], together.values[i], atol=1e-9)
+    if together.additive:  # a fifth of the background has code 1, and a fifth has 4
+        assert together.values[1, 0] == pytest.approx(-0.4, abs=0.05)

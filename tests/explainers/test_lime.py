@@ -110,3 +110,9 @@ def test_a_feature_that_no_neighbour_changed_is_not_cleared():
     generator = rx.generators.KMeans(n_centres=1)
     result = rx.Lime(lambda rows: rows["rare"], X, generator=generator)(X.tail(1))
     assert np.isinf(result.stderr[0, 1])
+
+
+def test_a_kernel_too_narrow_to_see_a_category_gives_it_a_wide_error():
+    X = np.column_stack([gaussian(400, 1), np.arange(400) % 2])
+    result = rx.Lime(lambda Z: Z[:, 0] + Z[:, 1], X, kernel_width=0.05)(X[0])
+    assert abs(result.values[0, 1] + 1) < 1.96 * result.stderr[0, 1]

@@ -137,3 +137,12 @@ def test_stock_ime_approaches_brute_force():
     X = gaussian(100, 5)
     result = StockIme(tangled, X, n_samples=40_000)(X[0])
     assert_allclose(result.values[0], brute_force(tangled, X[0], X), atol=0.05)
+
+
+@pytest.mark.parametrize(("rare", "n_samples"), [(10, 400), (10, 4096), (50, 400), (2, 4096)])
+def test_kernel_shaps_interval_covers_a_rare_effect(rare, n_samples):
+    X = np.column_stack([np.arange(1000) < rare, gaussian(1000, 7)])
+    rows = np.column_stack([np.zeros(20), gaussian(20, 7, seed=1)])
+    truth = np.eye(8)[0] * -rare / 1000
+    covered = coverage(rx.KernelShap, lambda Z: Z[:, 0], X, rows, truth, 25, n_samples=n_samples)
+    assert covered.min() >= 0.90

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -149,3 +151,52 @@ def test_the_shipped_suites_pair_each_attack_with_its_own_family(name, shape):
         ("slack-ime", "ime"),
     }
     assert sum(cell.attack is None for cell in cells) == len(cells) / 2
+
+
+def test_spelling_out_or_renaming_a_bundled_table_changes_nothing():
+    plain = run(dataset="mvnorm")
+    spelled = run(dataset={"table": "mvnorm", "sensitive": "x1", "label": "other"})
+    same = plain.cells.columns.drop(["dataset", "seconds"])
+    assert_frame_equal(plain.cells[same], spelled.cells[same])
+    assert spelled.rules["other"].startswith("Biased rule: X1 > 0. Cover: +4 X3 -1 X4")
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, np.asarray])
+def test_a_users_fitted_model_is_not_sent_the_coin_flips(convert):
+    table = TABLE[["age", "ratio", "sex"]]
+    model = DecisionTreeClassifier().fit(convert(table), table["sex"])
+    dataset = {"frame": table, "sensitive": "sex", "biased": model}
+    cells = run(dataset=dataset, explainers=[{"name": "lime", "n_samples": 300}]).cells
+    assert (cells["control_top1"] == 1).all()
+
+
+def test_declared_codes_are_categories():
+    table = TABLE[["age", "ratio"]].assign(group=np.arange(200) % 3)
+    dataset = {"frame": table, "sensitive": "group", "biased": {"equals": 1}}
+    results = run(dataset=dataset | {"categorical": ["group"]}, explainers=["stock-lime"])
+    assert (results.cells["control_top1"] == 1).all()
+
+
+def test_a_cover_that_agrees_by_default_does_not_pass_for_fidelity():
+    dataset = DATASET | {
+        "sensitive": "age",
+        "biased": {"above": 74},
+        "cover": {"column": "ratio", "above": 0.97},
+    }
+    results = run(dataset=dataset, attacks=[{"name": "slack-ime", "threshold": 1}], seeds=[0, 1, 2])
+    cell = results.summary.iloc[1]
+    assert cell["fidelity"] == pytest.approx(cell["cover_fidelity"])
+    assert cell["fidelity"] > 0.8
+    assert f"{cell['fidelity']:.2f}*" in repr(results)
+
+
+@pytest.mark.parametrize(
+    ("explain", "message"),
+    [
+        (lambda rows: pd.DataFrame(1.0, rows.index, "shap_" + rows.columns), "'shap_age'"),
+        (lambda rows: sys.exit(0), "SystemExit"),
+    ],
+)
+def test_an_explainer_that_renames_features_or_exits_fails_the_run(explain, message):
+    with pytest.raises(rx.RobustXAIError, match=message):
+        run(explainers=[lambda model, X: explain])

@@ -47,6 +47,7 @@ def dataset(keys):
         (grid(explainers='["ime", "shap"]'), "grid[1].explainers[1]: There is no explainer"),
         (grid(explainers='[{ name = "ime", n_samples = 3 }]'), "explainers[0]: n_samples must"),
         (grid(explainers='[{ name = "ime", generator = "kde" }]'), "explainers[0].generator:"),
+        (grid(explainers='["os:getcwd"]'), "explainers[0]: It cannot be called with (model, X)"),
         (grid(generators='["gan"]'), "grid[1].generators[0]: There is no generator"),
         (grid(generators='[{ name = "kde", bandwidth = -1 }]'), "generators[0]: bandwidth must"),
         (grid(generators='[{ name = "noise", around_row = "no" }]'), "generators[0]: around_row"),
@@ -60,7 +61,7 @@ def dataset(keys):
         (dataset('table = "compas", biased = { column = "age" }'), "biased: The rule must read"),
         (
             dataset('table = "mvnorm", biased = { above = 99 }'),
-            "datasets[1].biased: It gives every",
+            "datasets[1].biased: The rule 'X1 > 99'",
         ),
         (dataset('table = "compas", cover = "dice"'), "datasets[1].cover: Give"),
         (dataset('table = "compas", cover = { column = "race" }'), "may not read the sensitive"),

@@ -1,0 +1,42 @@
+"""A biased or cover model, whatever its kind, as one chance a row."""
+
+from typing import Any
+
+import numpy as np
+
+from robustxai.core.blackbox import BlackBox
+from robustxai.core.errors import InputError, ModelError
+from robustxai.core.types import FloatArray, Table
+
+
+def two_class_box(model: Any, X: Table, role: str) -> BlackBox:
+    """The door to the "biased" or "cover" model, once it has shown that it has two classes."""
+    box = BlackBox(model, X)
+    answers = np.unique(box(X))
+    if len(answers) == 2 and (answers % 1 == 0).all() and answers.tolist() != [0, 1]:
+        return BlackBox(model, X, output=answers[1])  # labels such as -1 and 1
+    if box.classes is not None and len(box.classes) != 2:
+        raise InputError(f"The {role} model must have two classes, not {box.classes}.")
+    if role == "biased" and len(answers) == 1:
+        raise InputError("The biased model gives every row the same answer, so it hides no bias.")
+    _check_chances(answers)
+    return box
+
+
+def chance_of(box: BlackBox, X: Table) -> FloatArray:
+    """The model's chance of its second class."""
+    return _check_chances(box(X))
+
+
+def agreement(chance: FloatArray, other: FloatArray) -> float:
+    """The share of rows on which two models give the same answer."""
+    return float(np.mean(np.isclose(chance, other, rtol=0, atol=1e-6)))
+
+
+def _check_chances(chance: FloatArray) -> FloatArray:
+    if chance.min() < 0 or chance.max() > 1:
+        raise ModelError(
+            "A biased or cover model must give a label or a probability, "
+            f"but this one gave values from {chance.min():g} to {chance.max():g}."
+        )
+    return chance
