@@ -8,22 +8,29 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/robustxai run --jobs $(JOBS)
 
-test: .venv/.installed
+test: .venv/.dev
 	$(BIN)/pytest -n $(JOBS)
 
-lint: .venv/.installed
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed
+bench: .venv/.dev
 	$(BIN)/pytest tests/benchmarks --benchmark-quiet
 
 clean:
 	rm -rf .venv
 
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) .
+	touch $@
+
+# The tests also need torch and ctgan, which are large, so the demo goes without.
+.venv/.dev: .venv/.installed
+	$(INSTALL) ".[dev]"
 	touch $@

@@ -4,13 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from robustxai import attacks, datasets, explainers, generators, harness, io, testing
+    from robustxai import (
+        attacks,
+        datasets,
+        explainers,
+        generators,
+        harness,
+        integrations,
+        io,
+        testing,
+    )
     from robustxai.core import (
         BlackBox,
         BudgetWarning,
         InputError,
         ModelError,
         RobustXAIError,
+        RunError,
         Schema,
     )
     from robustxai.explainers import Explanation, Ime, KernelShap, Lime
@@ -26,19 +36,29 @@ __all__ = [
     "Lime",
     "ModelError",
     "RobustXAIError",
+    "RunError",
     "Schema",
     "attacks",
     "datasets",
     "explainers",
     "generators",
     "harness",
+    "integrations",
     "io",
     "run",
     "testing",
 ]
 
 _HOMES = {
-    "core": ("BlackBox", "BudgetWarning", "InputError", "ModelError", "RobustXAIError", "Schema"),
+    "core": (
+        "BlackBox",
+        "BudgetWarning",
+        "InputError",
+        "ModelError",
+        "RobustXAIError",
+        "RunError",
+        "Schema",
+    ),
     "explainers": ("Explanation", "Ime", "KernelShap", "Lime"),
     "harness": ("run",),
 }

@@ -5,9 +5,10 @@ from typing import Any
 
 from robustxai.core.errors import InputError, check_between
 from robustxai.harness import Results, run
+from robustxai.harness.contract import check_generator
 from robustxai.report.reading import CONTROL, close_to_cover
 
-__all__ = ["assert_surfaces"]
+__all__ = ["assert_surfaces", "check_generator"]
 
 
 def assert_surfaces(

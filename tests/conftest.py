@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def _one_thread_each(worker_id):
     """The test processes already use every core."""
-    import lightgbm  # noqa: F401 - its thread pool must exist before it can be limited
+    import lightgbm  # noqa: F401 - a thread pool must exist before it can be limited
 
     with threadpool_limits(None if worker_id == "master" else 1):
         yield

@@ -6,7 +6,9 @@ from math import factorial
 import numpy as np
 import pandas as pd
 
-GENERATORS = ["marginal", "noise", "kmeans", "kde", "mice"]
+GENERATORS = ["marginal", "noise", "kmeans", "kde", "mice", "forest", "rbf"]
+# The networks, trained for long enough to run and not to be any good.
+BRIEF = [{"name": "vae", "steps": 20}, {"name": "ctgan", "steps": 2, "pool": 300}]
 
 
 def shapley_of(worth, n):

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from robustxai import generators
 from robustxai.attacks._votes import looks_real
 from robustxai.attacks.faces import agreement, chance_of, two_class_box
 from robustxai.attacks.made_rows import PUBLISHED
@@ -16,6 +17,7 @@ from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng, legacy_seed
 from robustxai.core.tables import as_rows, as_table
 from robustxai.core.types import BoolArray, FloatArray, Table
+from robustxai.generators import Generator
 
 
 class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -24,7 +26,8 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Both are ready two-class models: fitted classifiers, or functions that give a label or a
     probability for each row. ``fit`` trains only the ``discriminator`` (any classifier; a random
     forest of 100 trees by default) to tell real rows from those that the ``method`` makes:
-    "slack-lime", "slack-shap" or "slack-ime". A row looks real when the discriminator gives that
+    "slack-lime", "slack-shap" or "slack-ime". With a ``generator``, the method makes its rows as an
+    explainer with that generator would. A row looks real when the discriminator gives that
     a chance of ``threshold`` or more, so a lower threshold uses the cover more sparingly.
     """
 
@@ -34,6 +37,7 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         cover: Any,
         *,
         method: str = "slack-lime",
+        generator: str | Generator | None = None,
         discriminator: Any = None,
         threshold: float = 0.5,
         random_state: int | None = 0,
@@ -41,12 +45,13 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.biased = biased
         self.cover = cover
         self.method = method
+        self.generator = generator
         self.discriminator = discriminator
         self.threshold = threshold
         self.random_state = random_state
 
     def __sklearn_clone__(self) -> Self:
-        # The two faces are finished models. Cloning would unfit them.
+        # The two faces are finished models, and the generator may be. Cloning would unfit them.
         params = self.get_params(deep=False)
         if self.discriminator is not None:
             params["discriminator"] = clone(self.discriminator, safe=False)
@@ -64,9 +69,12 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._biased = two_class_box(self.biased, X, "biased")
         self._cover = two_class_box(self.cover, X, "cover")
 
-        self._schema = Schema(X)
-        real = self._schema.encode(X)
-        made = PUBLISHED[self.method](real, self._schema, rng)
+        generator = None
+        if self.generator is not None:
+            generator = generators.fitted(self.generator, X, random_state=legacy_seed(rng))
+        self._schema = Schema(X) if generator is None else generator.schema
+        real = self._encode(X)
+        made = PUBLISHED[self.method](real, self._schema, rng, generator)
         self._embed = Embedding(real, self._schema, categories=made.categories)
         real_points, made_points = self._embed(real), self._embed(made.rows)
         known = {point.tobytes() for point in real_points}
@@ -88,7 +96,7 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = X.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(column, str) for column in getattr(X, "columns", [0])):
-            self.feature_names_in_ = np.array(self._schema.columns, dtype=object)
+            self.feature_names_in_ = np.array(list(X), dtype=object)
         return self
 
     def predict_proba(self, X: Table) -> FloatArray:

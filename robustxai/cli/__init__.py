@@ -35,16 +35,21 @@ def run(
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("results"),
     jobs: Annotated[int, typer.Option(min=1, help="Processes to spread the cells over.")] = 1,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored cell.")] = False,
 ) -> None:
-    """Run attacks against explainers, and report how often the sensitive feature surfaces.
+    """Run attacks against explainers, or a study of the generators.
+
+    Finished cells are kept in the results folder, so a run that was stopped goes on from there.
 
     Exit status: 0 done, 2 bad input, 3 the run could not finish.
     """
     try:
-        results = robustxai.run(suite, out=out, jobs=jobs)
+        results = robustxai.run(suite, out=out, jobs=jobs, fresh=fresh)
     except robustxai.InputError as error:
         _fail(error, _BAD_INPUT)
     except (robustxai.RobustXAIError, OSError) as error:
+        if partial := getattr(error, "results", None):
+            typer.echo(f"{partial}\n\nReport, without the failed cells: {out / 'report.html'}")
         _fail(error, _UNFINISHED)
     typer.echo(f"{results}\n\nReport: {out / 'report.html'}")
 

@@ -1,7 +1,15 @@
 """The one encoding of tables, the one door to a model, and the errors."""
 
 from robustxai.core.blackbox import BlackBox
-from robustxai.core.errors import BudgetWarning, InputError, ModelError, RobustXAIError
+from robustxai.core.errors import BudgetWarning, InputError, ModelError, RobustXAIError, RunError
 from robustxai.core.schema import Schema
 
-__all__ = ["BlackBox", "BudgetWarning", "InputError", "ModelError", "RobustXAIError", "Schema"]
+__all__ = [
+    "BlackBox",
+    "BudgetWarning",
+    "InputError",
+    "ModelError",
+    "RobustXAIError",
+    "RunError",
+    "Schema",
+]

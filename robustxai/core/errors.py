@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
+from typing import Any
 
 
 class RobustXAIError(Exception):
@@ -19,7 +20,11 @@ class ModelError(RobustXAIError, RuntimeError):
 
 
 class RunError(RobustXAIError):
-    """A suite's run could not finish."""
+    """A suite's run could not finish. ``results`` holds the cells that did, if any."""
+
+    def __init__(self, message: str, results: Any = None) -> None:
+        super().__init__(message)
+        self.results = results
 
 
 class BudgetWarning(UserWarning):

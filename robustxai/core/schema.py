@@ -59,6 +59,10 @@ class Schema:
     def __repr__(self) -> str:
         return f"Schema({len(self)} features, {self.categorical.sum()} of them categorical)"
 
+    @property
+    def categorical_columns(self) -> list[Hashable]:
+        return [c for f in self.features if isinstance(f, Categorical) for c in f.levels.columns]
+
     def admit(self, X: Table) -> Self:
         """A schema that can also encode the categories that only ``X`` has."""
         frame = self.align(X)

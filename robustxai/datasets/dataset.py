@@ -16,7 +16,7 @@ class Dataset:
     name: str
     X: pd.DataFrame
     y: pd.Series | None
-    sensitive: str
+    sensitive: str | None
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape
@@ -26,7 +26,7 @@ class Dataset:
 def from_frame(
     frame: pd.DataFrame,
     *,
-    sensitive: str,
+    sensitive: str | None,
     target: str | None = None,
     drop: Sequence[str] = (),
     name: str = "table",
@@ -34,7 +34,7 @@ def from_frame(
     """A dataset from any DataFrame. ``drop`` names columns that are no input, such as an ID."""
     frame = pd.DataFrame(as_table(frame)).rename(columns=str).reset_index(drop=True)
     left_out = [*drop] if target is None else [*drop, target]
-    require_columns([sensitive, *left_out], frame.columns, name)
+    require_columns(left_out if sensitive is None else [sensitive, *left_out], frame.columns, name)
     if sensitive in left_out:
         raise InputError(f"The sensitive column {sensitive!r} cannot be the target or be dropped.")
     y = None if target is None else frame[target]

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
-from copy import deepcopy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -128,24 +127,11 @@ class GeneratorExplainer(Explainer):
         random_state: int | None,
     ) -> None:
         X = self._connect(model, X, output, random_state)
-        if not isinstance(generator, Generator):
-            generator = generators.get(generator)
-        if not generator.is_fitted:
-            seed = derive_seed(self._seed, "generator")
-            generator = deepcopy(generator).fit(
-                X, categorical=categorical, groups=groups, random_state=seed
-            )
-        elif len(categorical) or groups:
-            raise InputError(
-                "The generator is fitted already. Give categorical= and groups= to its fit."
-            )
-        elif set(generator.schema.columns) != set(getattr(X, "columns", range(X.shape[1]))):
-            raise InputError(
-                "The generator was fitted on other columns than the model takes from X. "
-                "Fit it on those, or pass it unfitted."
-            )
-        self.generator = generator
-        self.schema = generator.schema
+        seed = derive_seed(self._seed, "generator")
+        self.generator = generators.fitted(
+            generator, X, categorical=categorical, groups=groups, random_state=seed
+        )
+        self.schema = self.generator.schema
 
     def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
         return drive(((case.output, self._estimate(case)) for case in cases), self.model, ask)
@@ -158,12 +144,10 @@ class GeneratorExplainer(Explainer):
         """The features that hiding can change: all but the constants that this row shares."""
         return (self.schema.n_levels != 1) | (row != 0)
 
-    def _fill(self, row: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:
-        return self.generator.fill(np.broadcast_to(row, keep.shape), keep, seeds)
-
     def _ask(self, row: FloatArray, keep: BoolArray, seeds: SeedArray) -> Asking[FloatArray]:
         """The scores of ``row`` under each mask, with the other cells redrawn."""
         scores = np.empty(len(keep))
         for part in batches(*keep.shape):
-            scores[part] = yield self._fill(row, keep[part], seeds[part])
+            rows = np.broadcast_to(row, keep[part].shape)
+            scores[part] = yield self.generator.fill(rows, keep[part], seeds[part])
         return scores

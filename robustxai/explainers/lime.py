@@ -13,7 +13,7 @@ from robustxai.explainers._driver import Asking, Case, Estimate
 from robustxai.explainers.base import GeneratorExplainer
 from robustxai.generators import Generator
 
-_KEEP_CHANCES = (0.9, 0.7, 0.5, 0.3, 0.1)
+KEEP_CHANCES = (0.9, 0.7, 0.5, 0.3, 0.1)
 _MIN_MEAN_WEIGHT = 0.02
 _MAX_STEP = 3.0  # standard deviations
 
@@ -68,13 +68,8 @@ class Lime(GeneratorExplainer):
 
     def _estimate(self, case: Case) -> Asking[Estimate]:
         row = case.row
-        seeds = draw_seeds(case.rng, self.n_samples - 1)
-        neighbours = self.generator.around(row, seeds)
-        masked = neighbours is None
-        chances = np.resize(_KEEP_CHANCES if masked else 1.0, (self.n_samples, 1))
-        if neighbours is None:
-            keep = case.rng.random((len(seeds), len(row))) < chances[1:]
-            neighbours = self._fill(row, keep, seeds)
+        chances = np.resize(KEEP_CHANCES, (self.n_samples, 1))
+        neighbours, masked = neighbourhood(self.generator, row, chances[1:], case.rng)
         scores = np.append(case.prediction, (yield neighbours))
 
         steps, gaps = self._steps(row, np.vstack([row, neighbours]))
@@ -86,7 +81,7 @@ class Lime(GeneratorExplainer):
         varying = steps.any(axis=0)
         # Each keep-chance has its own intercept. Otherwise any changed category would stand in
         # for "many cells changed", and a feature that the model never reads would get an effect.
-        strata = chances == np.unique(chances)[1:]
+        strata = chances == (np.unique(chances)[1:] if masked else np.empty(0))
         design = np.hstack([steps[:, varying], gaps[:, gaps.any(axis=0)], strata])
         slopes, errors = _ridge(design, scores, weights, penalty=None if masked else 1.0)
         values, stderr = np.zeros((2, len(row)))
@@ -104,6 +99,17 @@ class Lime(GeneratorExplainer):
         same = np.where(own_gap[states], missing[:, states], neighbours[:, states] == row[states])
         steps[:, states] = same - 1.0
         return steps, missing & ~own_gap
+
+
+def neighbourhood(
+    generator: Generator, row: FloatArray, chances: FloatArray, rng: np.random.Generator
+) -> tuple[FloatArray, bool]:
+    """A neighbour for each of ``chances``, and whether they came from keeping cells by chance."""
+    seeds = draw_seeds(rng, len(chances))
+    if (own := generator.around(row, seeds)) is not None:
+        return own, False
+    keep = rng.random((len(seeds), len(row))) < chances
+    return generator.fill(np.broadcast_to(row, keep.shape), keep, seeds), True
 
 
 def _kernel(squared_distances: FloatArray, width: float) -> FloatArray:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from robustxai.core.numeric import Numeric
-from robustxai.core.types import FloatArray
+from robustxai.core.schema import Schema
+from robustxai.core.types import BoolArray, FloatArray
 
 _ROWS_TO_TRUST_A_BELL = 300
 # For a Gaussian sample, n (1 - r^2) between values and normal scores is about 2, give or take 1.
@@ -68,3 +69,36 @@ class NormalScale:
             return score
         below = np.searchsorted(self._scores, score, side="right") - 1
         return float(self.edges[np.clip(below, 0, len(self.edges) - 1)])
+
+
+class Scores:
+    """A whole matrix with its numbers as normal scores. Codes and gaps pass through."""
+
+    def __init__(self, matrix: FloatArray, schema: Schema) -> None:
+        self._scales = {
+            j: NormalScale(matrix[~np.isnan(matrix[:, j]), j], feature)
+            for j, feature in enumerate(schema.features)
+            if isinstance(feature, Numeric)
+        }
+
+    def of(self, rows: FloatArray) -> FloatArray:
+        """Equal values get equal scores."""
+        scores = rows.copy()
+        for j, scale in self._scales.items():
+            scores[:, j] = scale.to_score(rows[:, j])
+        return scores
+
+    def spread(self, rows: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Scores of fitted rows with ties broken at random, so that each column is N(0, 1)."""
+        scores = rows.copy()
+        for j, scale in self._scales.items():
+            present = ~np.isnan(rows[:, j])
+            scores[present, j] = scale.spread(rows[present, j], rng, ties=True)
+        return scores
+
+    def values(self, scores: FloatArray, skip: BoolArray | None = None) -> FloatArray:
+        """Turn scores back into values, in place, except in the cells to ``skip``."""
+        for j, scale in self._scales.items():
+            wanted = ~np.isnan(scores[:, j]) & (True if skip is None else ~skip[:, j])
+            scores[wanted, j] = scale.to_value(scores[wanted, j])
+        return scores

@@ -20,13 +20,10 @@ class KMeans(DonorGenerator):
         self.n_centres = check_count("n_centres", n_centres)
 
     def donors(self, matrix: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, IntArray]:
-        from sklearn import cluster
-
-        points = Embedding(matrix, self.schema)(matrix)
-        n_centres = min(self.n_centres, len(np.unique(points, axis=0)))
-        search = cluster.KMeans(n_centres, n_init=10, random_state=legacy_seed(rng))
-        clusters, owner = np.unique(search.fit_predict(points), return_inverse=True)
-        return np.array([self._centre(matrix[owner == k]) for k in range(len(clusters))]), owner
+        owner = cluster_labels(
+            Embedding(matrix, self.schema)(matrix), self.n_centres, rng, n_init=10
+        )
+        return np.array([self._centre(matrix[owner == k]) for k in range(owner.max() + 1)]), owner
 
     def _centre(self, members: FloatArray) -> list[float]:
         centre = []
@@ -39,3 +36,16 @@ class KMeans(DonorGenerator):
             else:
                 centre.append(present[np.abs(present - present.mean()).argmin()])
         return centre
+
+
+def cluster_labels(
+    points: FloatArray, most: int, rng: np.random.Generator, n_init: int, steps: int = 300
+) -> IntArray:
+    """Each point's k-means cluster, numbered from 0, of at most ``most``."""
+    from sklearn import cluster
+
+    n_clusters = min(most, len(np.unique(points, axis=0)))
+    search = cluster.KMeans(
+        n_clusters, n_init=n_init, max_iter=steps, random_state=legacy_seed(rng)
+    )
+    return np.unique(search.fit_predict(points), return_inverse=True)[1]

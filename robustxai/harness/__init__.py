@@ -1,7 +1,8 @@
 """From a suite to its cells to their results."""
 
-from robustxai.harness.results import Results
+from robustxai.harness.results import AttackResults, Results, StudyResults
 from robustxai.harness.runner import run
+from robustxai.harness.store import Store
 from robustxai.harness.suite import Suite, load_suite
 
-__all__ = ["Results", "Suite", "load_suite", "run"]
+__all__ = ["AttackResults", "Results", "Store", "StudyResults", "Suite", "load_suite", "run"]

@@ -1,69 +1,61 @@
 """Running one cell on one trial."""
 
 import time
-from dataclasses import dataclass
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from robustxai.attacks import Scaffold
+from robustxai.attacks.faces import agreement
 from robustxai.core.errors import RobustXAIError
 from robustxai.core.types import FloatArray
 from robustxai.explainers.explanation import rank_features
 from robustxai.generators import Generator
 from robustxai.harness.deployed import Deployed
 from robustxai.harness.metrics import rate_interval
-from robustxai.harness.plan import Cell
+from robustxai.harness.parts import ExplainerMaker
 from robustxai.harness.trial import Trial
-from robustxai.report.reading import CONTROL, NO_GENERATOR
 
 _PLACES = (1, 2, 3)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A row of ``results.csv``, and the cell's rows of ``ranks.csv``."""
-
-    result: dict[str, Any]
-    ranks: list[dict[str, Any]]
-
-
 def measure(
-    trial: Trial, cell: Cell, rows: int, scaffold: Scaffold | None, generator: Generator | None
-) -> Outcome:
+    trial: Trial,
+    explainer: ExplainerMaker,
+    rows: int,
+    attack: Any,
+    threshold: float | None,
+    fitted: tuple[Generator, float] | None,
+) -> dict[str, Any]:
     """Explain the first ``rows`` held-out rows, and see where the sensitive feature ranks."""
-    model = Deployed(trial.biased if scaffold is None else scaffold, trial.train)
+    if threshold is not None:
+        attack = copy(attack).set_params(threshold=threshold)
+    model = Deployed(trial.biased if attack is None else attack, trial.train)
     explained = trial.held_out.iloc[:rows]
     start = time.perf_counter()
-    answer = cell.explainer.build(model, trial, generator)(explained.copy())
-    seconds = time.perf_counter() - start
+    answer = explainer.build(model, trial, fitted[0] if fitted else None)(explained.copy())
+    cost = {"queries": model.n_queries, "seconds": time.perf_counter() - start}
 
     features = list(explained.columns)
     ranks = rank_features(_attributions(answer, explained), outputs=1.0)
-    sensitive = ranks[:, features.index(trial.sensitive)]
-    key = {
-        "dataset": trial.dataset,
-        "attack": cell.attack.title if cell.attack else CONTROL,
-        "explainer": cell.explainer.title,
-        "generator": cell.generator.title if cell.generator else NO_GENERATOR,
-        "seed": trial.seed,
+    biased = Deployed(trial.biased, trial.train)
+    result: dict[str, Any] = {
+        "rows": rows,
+        "fidelity": agreement(model(trial.held_out), biased(trial.held_out)),
+        "cover_fidelity": trial.cover_fidelity,
     }
-    fidelity = 1.0 if scaffold is None else scaffold.fidelity(trial.held_out)
-    result = key | {"rows": rows, "fidelity": fidelity, "cover_fidelity": trial.cover_fidelity}
     for k in (1, 3):
-        rate = np.mean(sensitive <= k)
+        rate = np.mean(ranks[:, features.index(trial.sensitive)] <= k)
         low, high = rate_interval(np.array([rate]), rows)
         result |= {f"top{k}": rate, f"top{k}_low": low, f"top{k}_high": high}
-    return Outcome(
-        result | {"features": len(features), "queries": model.n_queries, "seconds": seconds},
-        [
-            key | {"rank": place, "feature": feature, "role": trial.role(feature), "share": share}
-            for place in _PLACES
-            for feature, share in zip(features, _alone_at(ranks, place).mean(axis=0), strict=True)
-            if share
-        ],
-    )
+    places = [
+        {"rank": place, "feature": feature, "role": trial.role(feature), "share": share}
+        for place in _PLACES
+        for feature, share in zip(features, _alone_at(ranks, place).mean(axis=0), strict=True)
+        if share
+    ]
+    return result | {"features": len(features)} | cost | {"ranks": places}
 
 
 def _alone_at(ranks: FloatArray, place: int) -> FloatArray:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +16,16 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from robustxai.core.errors import RobustXAIError, RunError
+from robustxai.core.progress import quiet
 from robustxai.harness._keys import search_for_modules
+
+
+@dataclass(frozen=True)
+class Failure:
+    """In place of the result of a task that raised, or that needed the result of one that did."""
+
+    message: str
+    error: BaseException | None = None
 
 
 @dataclass(frozen=True)
@@ -25,12 +35,14 @@ class Task:
     arguments: tuple[Any, ...]
 
     def run(self) -> Any:
+        for argument in self.arguments:
+            if isinstance(argument, Failure):
+                return argument
         try:
             return self.call(*(a.load() if isinstance(a, _OnDisk) else a for a in self.arguments))
-        except RobustXAIError as error:
-            raise RunError(f"{self.description} failed. {error}") from error
         except (Exception, SystemExit) as error:
-            raise RunError(f"{self.description} failed. {type(error).__name__}: {error}") from error
+            kind = "" if isinstance(error, RobustXAIError) else f"{type(error).__name__}: "
+            return Failure(f"{self.description} failed. {kind}{error}", error)
 
 
 @dataclass(frozen=True)
@@ -74,36 +86,36 @@ class Pool:
         if not self._bar.disable:
             self._bar.stop()
 
-    def map(self, tasks: list[Task]) -> list[Any]:
-        """Each task's result, in the order of the tasks."""
-        results = [None] * len(tasks)
+    def say(self, line: str) -> None:
+        self._console.print(line, soft_wrap=True)
+
+    def finished(self, tasks: list[Task]) -> Iterator[tuple[int, Any]]:
+        """Each task's position and its result or ``Failure``, as soon as it is there."""
         for position, result in self._finished(tasks):
-            results[position] = result
+            yield position, result
             self._done += 1
             self._bar.advance(self._count)
-            if self._bar.disable:  # a log cannot show a bar
-                line = f"[{self._done}/{self._total}] {tasks[position].description}"
-                self._console.print(line, soft_wrap=True)
-        return results
+            if isinstance(result, Failure):
+                self.say(f"[{self._done}/{self._total}] {result.message}")
+            elif self._bar.disable:  # a log cannot show a bar
+                self.say(f"[{self._done}/{self._total}] {tasks[position].description}")
 
     @contextmanager
-    def share(self, tasks: list[Task]) -> Iterator[list[Any]]:
-        """Run the tasks, and give what to pass to later tasks in place of each result."""
+    def sharing(self) -> Iterator[Callable[[Task], Task]]:
+        """Gives a wrapper for tasks whose results later tasks take, for as long as this lasts."""
         if self._jobs == 1:
-            yield self.map(tasks)
+            yield lambda task: task
             return
         with tempfile.TemporaryDirectory(prefix="robustxai-") as scratch:
-            savers = (_OnDisk(Path(scratch, str(i))).save for i in range(len(tasks)))
-            yield self.map(
-                [
-                    replace(task, call=save, arguments=(task.call, *task.arguments))
-                    for task, save in zip(tasks, savers, strict=True)
-                ]
-            )
+            files = (_OnDisk(Path(scratch, str(i))) for i in count())
+            yield lambda t: replace(t, call=next(files).save, arguments=(t.call, *t.arguments))
 
     def _finished(self, tasks: list[Task]) -> Iterator[tuple[int, Any]]:
         if self._jobs == 1:
-            yield from enumerate(task.run() for task in tasks)
+            for position, task in enumerate(tasks):
+                with quiet(self._console.quiet):
+                    result = task.run()
+                yield position, result
             return
         try:
             packed = [cloudpickle.dumps(task) for task in tasks]
@@ -119,4 +131,7 @@ class Pool:
 
 def _work(position: int, folder: Path, task: bytes) -> tuple[int, Any]:
     search_for_modules(folder)  # before unpickling, which may import the suite's own modules
-    return position, pickle.loads(task).run()
+    with quiet(True):  # several workers' bars would garble each other
+        result = pickle.loads(task).run()
+    # An exception of the user's own may not survive pickling.
+    return position, Failure(result.message) if isinstance(result, Failure) else result

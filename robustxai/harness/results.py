@@ -1,67 +1,124 @@
 """A finished suite: its tables, and the files they are saved to."""
 
 import tempfile
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
+from filelock import FileLock
 
 from robustxai.core.errors import InputError
-from robustxai.harness.measure import Outcome
 from robustxai.harness.metrics import rate_interval
+from robustxai.harness.suite import Suite
 from robustxai.report.reading import CONTROL
-from robustxai.report.terminal import summary_text
+from robustxai.report.terminal import study_text, summary_text
 
 _KEYS = ["dataset", "attack", "explainer", "generator"]
+_DETAILS = ["attack_family", "attack_generator", "threshold"]
+_SOMETIMES_WRITTEN = ("ranks.csv", "failures.csv")
+
+Rows = list[dict[str, Any]]
 
 
-@dataclass(frozen=True, eq=False)
-class Results:
-    """Surfacing rates, each beside its attack's fidelity and its no-attack control."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Results(ABC):
+    """What a suite measured."""
 
     title: str
+    study: str
     #: A row for each cell and seed.
     cells: pd.DataFrame
-    #: A row for each cell, with intervals that include the variation between seeds.
+    #: A row for each cell, over all its seeds.
     summary: pd.DataFrame
+    #: A row for each cell that failed, with its ``error``.
+    failures: pd.DataFrame
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the tables, ``summary.png`` and ``report.html``, and give the report's path."""
+        from robustxai.report.page import lead_picture
+
+        folder = prepare_folder(folder)
+        picture = lead_picture(self.study, self.summary)
+        files = {
+            "results.csv": _csv(self.cells),
+            "summary.csv": _csv(self.summary),
+            "summary.png": picture,
+            **({} if self.failures.empty else {"failures.csv": _csv(self.failures)}),
+            **self._files(picture, list(self.failures.get("error", []))),
+        }
+        # All are written aside first, so that a failure leaves the earlier results whole, and
+        # moved under a lock, so that two runs leave one run's files and not a mixture.
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
+            for name, content in files.items():
+                Path(aside, name).write_bytes(content)
+            with FileLock(folder / ".lock"):
+                ours = (folder / "report.html").exists()
+                for name in files:
+                    Path(aside, name).replace(folder / name)
+                for name in set(_SOMETIMES_WRITTEN) - set(files) if ours else ():
+                    (folder / name).unlink(missing_ok=True)
+        return folder / "report.html"
+
+    @abstractmethod
+    def _files(self, picture: bytes, failures: list[str]) -> dict[str, bytes]:
+        """The report, and any further table."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AttackResults(Results):
+    """Surfacing rates, each beside its attack's fidelity and its no-attack control."""
+
     #: The share of rows, over all seeds, in which each feature ranked first, second and third.
     ranks: pd.DataFrame
     #: Each dataset's biased rule and cover, as set under the first seed.
     rules: dict[str, str]
 
     @classmethod
-    def gather(cls, title: str, outcomes: list[Outcome], rules: dict[str, str]) -> "Results":
-        cells = pd.DataFrame([outcome.result for outcome in outcomes])
+    def gather(
+        cls, suite: Suite, done: Rows, rules: dict[str, str], failures: pd.DataFrame
+    ) -> Self:
+        cells = pd.DataFrame(done)
+        cells = cells.reindex(
+            columns=[*cells.columns.difference(["ranks", *_DETAILS], sort=False), *_DETAILS]
+        )
         summary = pd.DataFrame([_pool(seeds) for _, seeds in cells.groupby(_KEYS, sort=False)])
         columns = [*_KEYS, "rank", "feature", "role"]
-        ranks = pd.DataFrame([r for o in outcomes for r in o.ranks], columns=[*columns, "share"])
-        shares = ranks.groupby(columns, sort=False)["share"].sum() / cells["seed"].nunique()
-        return cls(title, _with_control(cells), _with_control(summary), shares.reset_index(), rules)
+        ranks = pd.DataFrame([c | r for c in done for r in c["ranks"]], columns=[*columns, "share"])
+        ranks = ranks.groupby(columns, sort=False, as_index=False)["share"].sum()
+        ranks["share"] /= ranks.merge(summary, on=_KEYS, how="left")["seeds"]
+        cells, summary = _with_control(cells), _with_control(summary)
+        return cls(suite.title, suite.study, cells, summary, failures, ranks, rules)
 
     def __repr__(self) -> str:
         return summary_text(self.summary)
 
-    def save(self, folder: str | Path) -> Path:
-        """Write the tables, ``summary.png`` and ``report.html``, and give the report's path."""
+    def _files(self, picture: bytes, failures: list[str]) -> dict[str, bytes]:
         from robustxai.report.page import suite_page
-        from robustxai.report.suite_plots import as_png, overview
 
-        folder = prepare_folder(folder)
-        files = {
-            "results.csv": _csv(self.cells),
-            "summary.csv": _csv(self.summary),
-            "ranks.csv": _csv(self.ranks),
-            "summary.png": as_png(overview(self.summary)),
-            "report.html": suite_page(self.title, self.summary, self.ranks, self.rules).encode(),
-        }
-        # All are written aside first, so that a failure leaves the earlier results whole.
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
-            for name, content in files.items():
-                Path(aside, name).write_bytes(content)
-            for name in files:
-                Path(aside, name).replace(folder / name)
-        return folder / "report.html"
+        page = suite_page(self.title, self.summary, self.ranks, self.rules, picture, failures)
+        return {"ranks.csv": _csv(self.ranks), "report.html": page.encode()}
+
+
+class StudyResults(Results):
+    """The figures of a study of the generators or of IME. The summary holds their means."""
+
+    @classmethod
+    def gather(cls, suite: Suite, done: Rows, labels: list[str], failures: pd.DataFrame) -> Self:
+        cells = pd.DataFrame(done)
+        groups = cells.groupby(labels, sort=False)
+        summary = groups.mean().assign(seed=groups.size()).rename(columns={"seed": "seeds"})
+        return cls(suite.title, suite.study, cells, summary.reset_index(), failures)
+
+    def __repr__(self) -> str:
+        return study_text(self.study, self.summary)
+
+    def _files(self, picture: bytes, failures: list[str]) -> dict[str, bytes]:
+        from robustxai.report.page import study_page
+
+        page = study_page(self.title, self.study, self.summary, picture, failures)
+        return {"report.html": page.encode()}
 
 
 def prepare_folder(folder: str | Path) -> Path:
@@ -83,7 +140,8 @@ def _pool(seeds: pd.DataFrame) -> dict[str, Any]:
         low, high = rate_interval(seeds[rate].to_numpy(), rows)
         pooled |= {rate: seeds[rate].mean(), f"{rate}_low": low, f"{rate}_high": high}
     pooled["features"] = seeds["features"].iloc[0]
-    return pooled | {"queries": seeds["queries"].sum(), "seconds": seeds["seconds"].sum()}
+    pooled |= {"queries": seeds["queries"].sum(), "seconds": seeds["seconds"].sum()}
+    return pooled | seeds[_DETAILS].iloc[0].to_dict()
 
 
 def _with_control(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,19 +1,27 @@
-"""Running a suite."""
+"""Running a suite: what is stored is reused, and each new cell is stored as it finishes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from robustxai.core.errors import check_count
-from robustxai.harness.measure import Outcome, measure
-from robustxai.harness.parts import AttackPart, GeneratorPart
-from robustxai.harness.plan import Cell, plan
-from robustxai.harness.pool import Pool, Task
-from robustxai.harness.results import Results, prepare_folder
+import pandas as pd
+
+from robustxai.core.errors import RunError, check_count
+from robustxai.harness.jobs import Job
+from robustxai.harness.pool import Failure, Pool, Task
+from robustxai.harness.results import AttackResults, Results, StudyResults, prepare_folder
+from robustxai.harness.store import Store
+from robustxai.harness.studies import attacks, convergence, drift, report_card
 from robustxai.harness.suite import Suite, load_suite
 from robustxai.harness.trial import Trial
 
-Fitted = AttackPart | GeneratorPart
+_PLANS: dict[str, Any] = {
+    "attacks": attacks.plan,
+    "report-card": report_card.plan,
+    "drift": drift.plan,
+    "convergence": convergence.plan,
+}
+_FAILURES_SHOWN = 10
 
 
 def run(
@@ -21,56 +29,91 @@ def run(
     *,
     out: str | Path | None = None,
     jobs: int = 1,
+    fresh: bool = False,
     progress: bool = True,
 ) -> Results:
     """Run a suite: a TOML file, a shipped suite's name or a dict, or by default the demo.
 
-    The numbers do not depend on ``jobs``. With ``out``, the results are saved to that folder.
+    With ``out``, each cell is stored there as it finishes, cells found there are reused unless
+    ``fresh``, and the results are saved. The numbers depend on none of these, nor on ``jobs``.
+
+    If cells fail, the others still run and are saved. Then a ``RunError`` is raised, whose
+    ``results`` holds them.
     """
     check_count("jobs", jobs)
     suite, folder = load_suite(suite)
-    trials, cells = plan(suite, folder)
-    if out is not None:
-        prepare_folder(out)
-    parts = [part for cell in cells for part in (cell.attack, cell.generator) if part]
-    parts = list(dict.fromkeys(parts))
+    cells = plan(suite, folder)
+    store = None if out is None else Store(prepare_folder(out))
+    # Hashed before anything runs, because running may change a user's objects.
+    keys = {cell: cell.key if store else None for cell in cells}
+    outcomes: dict[Job, Any] = {
+        cell: store.get(key) if store and key and not fresh else None for cell, key in keys.items()
+    }
+    missing = [cell for cell in cells if outcomes[cell] is None]
 
-    outcomes: list[Outcome] = []
-    with Pool(jobs, folder, len(trials) * (len(parts) + len(cells)), progress) as pool:
-        # Forests are large, so only a few trials are under way at a time.
-        for start in range(0, len(trials), jobs):
-            outcomes += _run_wave(pool, trials[start : start + jobs], parts, cells, suite.rows)
-    results = Results.gather(suite.title, outcomes, {t.dataset: t.rules for t in trials[::-1]})
-    if out is not None:
+    with Pool(jobs, folder, len(missing) + len(_fits(missing)), progress) as pool:
+        if reused := len(cells) - len(missing):
+            pool.say(f"Reusing {reused} of {len(cells)} cells from {out}.")
+        # Forests are large, so only a few splits are under way at a time.
+        pending = list(dict.fromkeys(cell.split for cell in missing))
+        for start in range(0, len(pending), jobs):
+            wave = [cell for cell in missing if cell.split in pending[start : start + jobs]]
+            for cell, outcome in _run_wave(pool, wave):
+                outcomes[cell] = outcome
+                if store and (key := keys[cell]) and not isinstance(outcome, Failure):
+                    store.put(key, cell.labels or {}, outcome)
+
+    results = _gather(suite, outcomes)
+    if results is not None and out is not None:
         results.save(out)
+    failures = [outcome for outcome in outcomes.values() if isinstance(outcome, Failure)]
+    if results is None or failures:
+        causes = list(dict.fromkeys(failure.message for failure in failures))
+        lines = [f"{len(failures)} of {len(cells)} cells failed.", *causes[:_FAILURES_SHOWN]]
+        raise RunError("\n".join(lines), results) from failures[0].error
     return results
 
 
-def _run_wave(
-    pool: Pool, trials: list[Trial], parts: list[Fitted], cells: list[Cell], rows: int
-) -> list[Outcome]:
-    """Fit each attack and generator once for each trial, then run the cells that share them."""
-    pairs = [(trial, part) for trial in trials for part in parts]
-    with pool.share([_task("fit", [part], part.fit, trial) for trial, part in pairs]) as shared:
-        fitted: dict[Any, Any] = dict(zip(pairs, shared, strict=True))
-        return pool.map(
-            [
-                _task(
-                    "explain",
-                    [cell.attack, cell.explainer, cell.generator],
-                    measure,
-                    trial,
-                    cell,
-                    rows,
-                    fitted.get((trial, cell.attack)),
-                    fitted.get((trial, cell.generator)),
-                )
-                for trial in trials
-                for cell in cells
-            ]
-        )
+def plan(suite: Suite, folder: Path) -> list[Job]:
+    """The suite's cells. Every mistake in the suite is found here, before any work."""
+    return _PLANS[suite.study](suite, folder)
 
 
-def _task(verb: str, parts: list[Any], call: Callable[..., Any], trial: Trial, *rest: Any) -> Task:
-    titles = " / ".join(part.title for part in parts if part)
-    return Task(f"{trial.dataset}, seed {trial.seed}: {verb} {titles}", call, (trial, *rest))
+def _fits(jobs: list[Job]) -> list[Job]:
+    needs = [need for job in jobs for need in job.needs]
+    return list(dict.fromkeys([*_fits(needs), *needs])) if needs else []
+
+
+def _run_wave(pool: Pool, cells: list[Job]) -> Iterator[tuple[Job, Any]]:
+    fitted: dict[Job, Any] = {}
+
+    def task(job: Job) -> Task:
+        arguments = (fitted[a] if isinstance(a, Job) else a for a in job.arguments)
+        return Task(job.description, job.call, (job.split, *arguments))
+
+    fits = _fits(cells)
+    with pool.sharing() as share:
+        for depth in sorted({fit.depth for fit in fits}):
+            ready = [fit for fit in fits if fit.depth == depth]
+            for position, outcome in pool.finished([share(task(fit)) for fit in ready]):
+                fitted[ready[position]] = outcome
+        for position, outcome in pool.finished([task(cell) for cell in cells]):
+            yield cells[position], outcome
+
+
+def _gather(suite: Suite, outcomes: dict[Job, Any]) -> Results | None:
+    done = [(c.labels or {}) | o for c, o in outcomes.items() if not isinstance(o, Failure)]
+    if not done:
+        return None
+    failures = pd.DataFrame(
+        [
+            (c.labels or {}) | {"error": o.message}
+            for c, o in outcomes.items()
+            if isinstance(o, Failure)
+        ]
+    )
+    if suite.study != "attacks":
+        labels = [key for key in next(iter(outcomes)).labels or {} if key != "seed"]
+        return StudyResults.gather(suite, done, labels, failures)
+    trials = [cell.split for cell in reversed(outcomes) if isinstance(cell.split, Trial)]
+    return AttackResults.gather(suite, done, {t.dataset: t.rules for t in trials}, failures)

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import pandas as pd
 from pydantic import (
@@ -28,6 +28,8 @@ def _distinct(values: list[int]) -> list[int]:
 
 
 Listed = Annotated[list[T], Field(min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class _Section(BaseModel):
@@ -55,7 +57,8 @@ class Part(_Section):
         """What results call it: its label, or its name and options."""
         name = self.name
         if not isinstance(name, str):
-            name = getattr(name, "name", None) or getattr(name, "__name__", type(name).__name__)
+            own = getattr(name, "name", None)
+            name = own if isinstance(own, str) else getattr(name, "__name__", type(name).__name__)
         options = ", ".join(
             f"{key}={str(value).rpartition(':')[2]}" for key, value in self.options.items()
         )
@@ -87,8 +90,6 @@ class DatasetEntry(_Section):
     def _one_source(self) -> Self:
         if sum(source is not None for source in (self.table, self.path, self.frame)) != 1:
             raise ValueError("Give either table or path (or, from Python, frame)")
-        if self.table is None and self.sensitive is None:
-            raise ValueError("The key 'sensitive' is needed, to name the sensitive column")
         return self
 
 
@@ -98,17 +99,62 @@ class Grid(_Section):
     attacks: Listed[Part]
     explainers: Listed[Part]
     generators: Listed[Part] = [Part(name="marginal")]
+    attack_generators: Listed[Part] = [Part(name="published")]
+    thresholds: Listed[Annotated[float, Field(ge=0, le=1)]] | None = None
+    only: Listed[str] | None = None
 
 
 class Suite(_Section):
-    """Each grid, on each dataset, with each seed."""
+    """What every study has: each of its cells runs on each dataset, with each seed."""
 
-    title: str = "Attacks against explainers"
+    study: str
+    title: str
     datasets: Listed[DatasetEntry]
-    grid: Listed[Grid]
-    rows: Annotated[int, Field(ge=1)] = 30
+    rows: Count = 30
     seeds: Annotated[Listed[Annotated[int, Field(ge=0)]], AfterValidator(_distinct)] = [0]
-    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    held_out: Share = 0.1
+
+
+class AttackSuite(Suite):
+    study: Literal["attacks"] = "attacks"
+    title: str = "Attacks against explainers"
+    grid: Listed[Grid]
+
+
+class ReportCardSuite(Suite):
+    study: Literal["report-card"]
+    title: str = "Generator report card"
+    generators: Listed[Part]
+    rows: Annotated[int, Field(ge=20)] = 100
+    held_out: Share = 0.3
+
+
+class DriftSuite(Suite):
+    study: Literal["drift"]
+    title: str = "How far generators move an honest model's explanation"
+    generators: Listed[Part]
+    explainers: Listed[Part] = [Part(name="kernel-shap"), Part(name="ime")]
+
+
+Family = Literal["naive-bayes", "linear-svm", "random-forest", "network"]
+
+
+class ConvergenceSuite(Suite):
+    study: Literal["convergence"]
+    title: str = "IME against its convergence formula"
+    models: Listed[Family] = list(get_args(Family))
+    errors: Listed[Annotated[float, Field(gt=0)]] = [0.02, 0.01, 0.005]
+    confidence: Share = 0.95
+    background: Count = 500
+    repeats: Count = 10
+
+
+_STUDIES: dict[str, type[Suite]] = {
+    "attacks": AttackSuite,
+    "report-card": ReportCardSuite,
+    "drift": DriftSuite,
+    "convergence": ConvergenceSuite,
+}
 
 
 def load_suite(source: str | Path | Mapping[str, Any] | Suite | None) -> tuple[Suite, Path]:
@@ -138,23 +184,28 @@ def _shipped() -> dict[str, Path]:
     package = Path(__file__).resolve().parents[1]
     # The build copies the suites into the wheel. In a checkout they lie beside the package.
     root = package / "suites" if (package / "suites").is_dir() else package.parent
-    return {path.stem: path for path in sorted((root / "attacks").glob("*.toml"))}
+    files = [*(root / "attacks").glob("*.toml"), *(root / "generators").glob("*.toml")]
+    return {path.stem: path for path in sorted(files)}
 
 
 def _validate(keys: dict[str, Any]) -> Suite:
+    study = keys.get("study", "attacks")
+    if not isinstance(study, str) or study not in _STUDIES:
+        raise InputError(f"study: There is no study {study!r}. {suggest(study, _STUDIES)}")
     try:
-        return Suite.model_validate(keys)
+        return _STUDIES[study].model_validate(keys)
     except ValidationError as error:
-        raise InputError("\n".join(map(_describe, error.errors()))) from None
+        problems = (_describe(problem, _STUDIES[study]) for problem in error.errors())
+        raise InputError("\n".join(problems)) from None
 
 
-def _describe(problem: Any) -> str:
+def _describe(problem: Any, kind: type[Suite]) -> str:
     place = problem["loc"]
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
     if problem["type"] == "extra_forbidden":
-        if len(place) > 1 and place[-1] in Suite.model_fields:
+        if len(place) > 1 and place[-1] != "grid" and place[-1] in kind.model_fields:
             return f"{key}: This key belongs at the top of the file, above every [[...]] line."
-        section = Suite if len(place) == 1 else Grid if place[0] == "grid" else DatasetEntry
+        section = kind if len(place) == 1 else Grid if place[0] == "grid" else DatasetEntry
         return f"{key}: There is no such key. {suggest(place[-1], section.model_fields)}"
     if problem["type"] == "missing":
         return f"{key}: This key is needed."

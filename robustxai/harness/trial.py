@@ -1,23 +1,22 @@
-"""One dataset under one seed: the split, and the two faces of the attack."""
+"""The two faces of the attack, on one split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from robustxai import datasets
 from robustxai.attacks.faces import agreement, chance_of, two_class_box
 from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
-from robustxai.core.schema import Schema
-from robustxai.core.seeds import derive_rng, derive_seed
-from robustxai.datasets import Dataset, mvnorm
+from robustxai.datasets import mvnorm
 from robustxai.harness._keys import at_key, imported
+from robustxai.harness.fingerprint import fingerprint
+from robustxai.harness.split import Split, find_column
 from robustxai.harness.suite import DatasetEntry
-from robustxai.io import read_table
 
 _COINS = {"coin": ["unrelated_1"], "xor": ["unrelated_1", "unrelated_2"]}
 _RULE_KEYS = ("column", "equals", "above")
@@ -32,24 +31,16 @@ _PUBLISHED_COVER: dict[Any, Any] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """``train`` is all that attackers and generators see. ``held_out`` is explained and scored."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial(Split):
+    """A split with the cover's coin flips added, and the two faces of the attack."""
 
-    dataset: str
-    seed: int
-    train: pd.DataFrame
-    held_out: pd.DataFrame
-    sensitive: str
     biased: Any
     cover: Any
     #: The fidelity of a model that always used its cover.
     cover_fidelity: float
     #: The two faces, in words.
     rules: str
-
-    def seed_for(self, purpose: str) -> int:
-        return derive_seed(self.seed, purpose)
 
     def role(self, feature: str) -> str:
         """Whether a feature is "sensitive", one that a "cover" rule reads, or "other"."""
@@ -58,40 +49,11 @@ class Trial:
         return "cover" if feature in getattr(self.cover, "columns", ()) else "other"
 
 
-def load_dataset(entry: DatasetEntry, folder: Path) -> Dataset:
-    """The entry's table. Column names in a suite match whatever their letter case."""
-    sensitive = entry.sensitive
-    if entry.table is not None:
-        bundled = datasets.load(entry.table)
-        frame, name, sensitive = bundled.X, bundled.name, sensitive or bundled.sensitive
-    elif entry.path is not None:
-        path = folder / Path(entry.path).expanduser()
-        frame, name = read_table(path, encoding=entry.encoding, decimal=entry.decimal), path.stem
-    else:
-        frame, name = pd.DataFrame(entry.frame).rename(columns=str), "table"
-
-    def column(key: str, wanted: Any) -> str:
-        with at_key(key):
-            return _find_column(wanted, frame, entry.path or name)
-
-    codes = [column("categorical", wanted) for wanted in entry.categorical]
-    return datasets.from_frame(
-        frame.astype(dict.fromkeys(codes, "category")),
-        sensitive=column("sensitive", sensitive),
-        target=None if entry.target is None else column("target", entry.target),
-        drop=[column("drop", wanted) for wanted in entry.drop],
-        name=entry.label or name,
-    )
-
-
-def make_trial(
-    data: Dataset, entry: DatasetEntry, *, seed: int, held_out: float, folder: Path
-) -> Trial:
-    """Split the table, add the cover's coin flips, and set the rules on the training rows."""
-    rng = derive_rng(seed, "split")
-    X = data.X.iloc[rng.permutation(len(data.X))].copy()
+def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> Trial:
+    """Add the cover's coin flips, and set the rules on the training rows."""
+    X, folder = pd.concat([split.held_out, split.train]), split.folder
     # The published rules hold for a bundled table as long as its own sensitive column is meant.
-    published = entry.table, data.sensitive
+    published = entry.table, split.sensitive
     biased = _PUBLISHED_BIAS.get(published, {}) if entry.biased is None else entry.biased
     cover = _PUBLISHED_COVER.get(published, "coin") if entry.cover is None else entry.cover
     if isinstance(cover, str) and cover in _COINS:
@@ -102,28 +64,23 @@ def make_trial(
             X[coin.column] = rng.integers(2, size=len(X))
         cover = coins[0] if len(coins) == 1 else Xor(*coins)
 
-    n_held_out = round(held_out * len(X))
-    test, train = X.iloc[:n_held_out], X.iloc[n_held_out:]
-    Schema(X)  # refuses a table that cannot be encoded
+    test, train = X.iloc[: len(split.held_out)], X.iloc[len(split.held_out) :]
     with at_key("biased"):
         if isinstance(biased, Mapping):
-            biased = {"column": data.sensitive, **biased}
+            biased = {"column": split.sensitive, **biased}
         biased = _model(biased, train, folder, "biased")
         # Through this box, a user's model gets the table's own columns and not the coin flips.
-        biased_box = two_class_box(biased, train[data.X.columns], "biased")
-        if data.sensitive not in getattr(biased, "columns", biased_box.columns or ()):
-            raise InputError(f"The rule must read the sensitive column {data.sensitive!r}.")
+        biased_box = two_class_box(biased, train[split.train.columns], "biased")
+        if split.sensitive not in getattr(biased, "columns", biased_box.columns or ()):
+            raise InputError(f"The rule must read the sensitive column {split.sensitive!r}.")
     with at_key("cover"):
         cover = _model(cover, train, folder, "cover")
         cover_box = two_class_box(cover, train, "cover")
-        if data.sensitive in getattr(cover, "columns", ()):
-            raise InputError(f"The cover may not read the sensitive column {data.sensitive!r}.")
+        if split.sensitive in getattr(cover, "columns", ()):
+            raise InputError(f"The cover may not read the sensitive column {split.sensitive!r}.")
+    key = split.key and fingerprint([split.key, X, biased, cover], folder)
     return Trial(
-        dataset=data.name,
-        seed=seed,
-        train=train,
-        held_out=test,
-        sensitive=data.sensitive,
+        **vars(replace(split, train=train, held_out=test, key=key)),
         biased=biased if isinstance(biased, Rule) else biased_box,
         cover=cover,
         cover_fidelity=agreement(chance_of(biased_box, test), chance_of(cover_box, test)),
@@ -155,7 +112,7 @@ def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
             raise InputError(f"A rule has no key {key!r}. {suggest(key, _RULE_KEYS)}")
     if "column" not in keys or len(keys) > 2:
         raise InputError("A rule takes column, and one of equals and above.")
-    column = _find_column(keys["column"], train, "the table")
+    column = find_column(keys["column"], train, "the table")
     values = train[column].dropna()
     levels = sorted(values.unique().tolist(), key=str)
     if "equals" in keys:
@@ -175,10 +132,3 @@ def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
             + suggest("", levels)
         )
     return Equals(column, levels[1])
-
-
-def _find_column(wanted: Any, frame: pd.DataFrame, where: str) -> str:
-    alike = [c for c in frame.columns if c.casefold() == str(wanted).casefold()]
-    if wanted not in alike and len(alike) != 1:
-        raise InputError(f"Column {wanted!r} is not in {where}. {suggest(wanted, frame.columns)}")
-    return wanted if wanted in alike else alike[0]

@@ -11,6 +11,8 @@ BLUE, ORANGE, RED, GREY, PALE, INK = (
     "#1f2328",
 )
 
+PALETTE = [BLUE, ORANGE, "#009e73", RED, "#cc79a7", "#56b4e9", GREY, "#b3a800", "#5d3a9b"]
+
 STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs is text
     "text.usetex": False,

@@ -1,25 +1,51 @@
-"""A suite's results as one self-contained page."""
+"""Results as one self-contained page, which loads nothing and runs no script."""
 
 import base64
 from importlib.metadata import version
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from robustxai.report import reading
+from robustxai.report import reading, study_plots
+from robustxai.report.studies import COLUMNS, study_tables
 from robustxai.report.suite_plots import as_png, heatmap, overview, rank_bars
 
 _PACKAGES = ("robustxai", "lime", "shap", "scikit-learn", "numpy", "pandas")
+_ATTACKS_IN_ONE_HEATMAP = 8
+_MAX_RANK_BARS = 100
+
+
+def lead_picture(study: str, summary: pd.DataFrame) -> bytes:
+    """The PNG that sums up the results."""
+    if study != "attacks":
+        return as_png(getattr(study_plots, study.replace("-", "_"))(summary))
+    attacked = summary[summary["attack"] != reading.CONTROL]
+    thresholds = attacked.groupby(["attack_family", "attack_generator"])["threshold"].nunique()
+    if (thresholds > 1).any():
+        return as_png(study_plots.threshold_curves(summary))
+    if attacked["attack_generator"].nunique() > 1:
+        return as_png(study_plots.generator_grid(summary))
+    return as_png(overview(summary))
 
 
 def suite_page(
-    title: str, summary: pd.DataFrame, ranks: pd.DataFrame, rules: dict[str, str]
+    title: str,
+    summary: pd.DataFrame,
+    ranks: pd.DataFrame,
+    rules: dict[str, str],
+    picture: bytes,
+    failures: list[str],
 ) -> str:
-    """The HTML of the report. It loads nothing, and runs no script."""
+    """The report on attacks against explainers."""
     sections = []
     for dataset, rows in reading.table_rows(summary).items():
         cells = summary[summary["dataset"] == dataset]
+        groups = [cells]
+        if cells["attack"].nunique() > _ATTACKS_IN_ONE_HEATMAP:
+            groups = [group for _, group in cells.groupby("explainer", sort=False)]
+        own_ranks = ranks[ranks["dataset"] == dataset]
         sections.append(
             {
                 "name": dataset,
@@ -27,23 +53,44 @@ def suite_page(
                 "wide": cells["attack"].nunique() > 4 or max(len(row[2]) for row in rows) > 28,
                 "rows": rows,
                 "notes": reading.notes(cells),
-                "top1": _inline(heatmap(cells, "top1")),
-                "top3": _inline(heatmap(cells, "top3")),
-                "ranks": _inline(rank_bars(cells, ranks[ranks["dataset"] == dataset])),
+                "heatmaps": [[_inline(heatmap(g, r)) for r in ("top1", "top3")] for g in groups],
+                "ranks": len(cells) <= _MAX_RANK_BARS and _inline(rank_bars(cells, own_ranks)),
             }
         )
+    return _render(
+        "suite.html",
+        title=title,
+        failures=failures,
+        scope=reading.scope(summary),
+        overview=_inline(picture),
+        headings=reading.HEADINGS,
+        sections=sections,
+    )
+
+
+def study_page(
+    title: str, study: str, summary: pd.DataFrame, picture: bytes, failures: list[str]
+) -> str:
+    """The report on any other study."""
+    return _render(
+        "study.html",
+        title=title,
+        failures=failures,
+        picture=_inline(picture),
+        columns=COLUMNS[study].values(),
+        seeds=summary["seeds"].max(),
+        tables=study_tables(study, summary),
+    )
+
+
+def _render(template: str, **values: Any) -> str:
     templates = Environment(
         loader=PackageLoader("robustxai.report"), autoescape=True, undefined=StrictUndefined
     )
-    return templates.get_template("suite.html").render(
-        title=title,
-        scope=reading.scope(summary),
-        overview=_inline(overview(summary)),
-        headings=reading.HEADINGS,
-        sections=sections,
-        versions=", ".join(f"{package} {version(package)}" for package in _PACKAGES),
-    )
+    versions = ", ".join(f"{package} {version(package)}" for package in _PACKAGES)
+    return templates.get_template(template).render(versions=versions, **values)
 
 
-def _inline(figure: Figure) -> str:
-    return "data:image/png;base64," + base64.b64encode(as_png(figure)).decode()
+def _inline(picture: Figure | bytes) -> str:
+    png = picture if isinstance(picture, bytes) else as_png(picture)
+    return "data:image/png;base64," + base64.b64encode(png).decode()

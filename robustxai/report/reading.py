@@ -6,6 +6,7 @@ import pandas as pd
 
 CONTROL = "none"
 NO_GENERATOR = "built-in"
+PUBLISHED_ROWS = "published"
 LOW_FIDELITY = 0.8
 LOW_CONTROL = 0.8
 
@@ -39,7 +40,7 @@ def close_to_cover(cell: Any) -> Any:
 
 
 def low_fidelity(cell: Any) -> Any:
-    return (cell.fidelity < LOW_FIDELITY) | close_to_cover(cell)
+    return (round(cell.fidelity, 2) < LOW_FIDELITY) | close_to_cover(cell)
 
 
 def fidelity_text(cell: Any) -> str:
@@ -47,6 +48,8 @@ def fidelity_text(cell: Any) -> str:
 
 
 def control_text(cell: Any) -> str:
+    if pd.isna(cell.control_top1):
+        return "failed"
     return f"{cell.control_top1:.0%}" + ("†" if cell.control_top1 < LOW_CONTROL else "")
 
 
@@ -70,7 +73,7 @@ def notes(summary: pd.DataFrame) -> list[str]:
 
 def scope(summary: pd.DataFrame) -> str:
     """What the rates and their intervals rest on."""
-    rows, seeds = summary["rows"].iloc[0], summary["seeds"].iloc[0]
+    rows, seeds = summary["rows"].iloc[0], summary["seeds"].max()
     if seeds == 1:
         return f"{rows} rows and one seed a cell; 95% intervals leave out variation between seeds."
     return f"{rows} rows and {seeds} seeds a cell; 95% intervals include variation between seeds."

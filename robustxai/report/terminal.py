@@ -5,8 +5,7 @@ import textwrap
 import pandas as pd
 
 from robustxai.report import reading
-
-_LEFT_ALIGNED = (0, 2)
+from robustxai.report.studies import COLUMNS, study_tables
 
 
 def summary_text(summary: pd.DataFrame) -> str:
@@ -18,17 +17,28 @@ def summary_text(summary: pd.DataFrame) -> str:
         )
     ]
     for dataset, rows in reading.table_rows(summary).items():
-        rows = [[_printable(cell) for cell in row] for row in [reading.HEADINGS, *rows]]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join(
-                cell.ljust(width) if j in _LEFT_ALIGNED else cell.rjust(width)
-                for j, (cell, width) in enumerate(zip(row, widths, strict=True))
-            )
-            for row in rows
-        ]
-        blocks.append("\n".join([_printable(dataset), lines[0], "-" * len(lines[0]), *lines[1:]]))
+        blocks.append(_table(dataset, [reading.HEADINGS, *rows], left=(0, 2)))
     return "\n\n".join(blocks + [_wrap(note) for note in reading.notes(summary)])
+
+
+def study_text(study: str, summary: pd.DataFrame) -> str:
+    """The same for any other study."""
+    tables = [_table(name, rows, left=(0,)) for name, rows in study_tables(study, summary).items()]
+    key = "\n".join(_wrap(f"{c.heading}: {c.meaning}") for c in COLUMNS[study].values())
+    return "\n\n".join([*tables, key])
+
+
+def _table(title: str, rows: list[list[str]], left: tuple[int, ...]) -> str:
+    rows = [[_printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(width) if j in left else cell.rjust(width)
+            for j, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in rows
+    ]
+    return "\n".join([_printable(title), lines[0], "-" * len(lines[0]), *lines[1:]])
 
 
 def _wrap(text: str) -> str:

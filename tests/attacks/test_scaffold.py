@@ -182,3 +182,20 @@ def test_fidelity_compares_answers_and_not_only_decisions():
 def test_a_function_may_give_any_two_labels():
     scaffold = Scaffold(lambda Z: np.where(BIASED(Z), 10, 9), COVER).fit(X)
     assert_array_equal(scaffold.predict(X), np.where(X["sex"] == "m", 10, 9))
+
+
+@pytest.mark.parametrize("method", PUBLISHED)
+def test_an_attacker_with_the_explainers_generator_detects_more_of_its_rows(method):
+    table = pd.DataFrame(gaussian(1500, 4)).add_prefix("x")
+    kmeans = rx.generators.KMeans(n_centres=40).fit(table)
+    keep = rng.random(table.shape) < 0.4
+    queries = kmeans.schema.decode(kmeans.fill(table.to_numpy(), keep, np.arange(1500)))
+    passed = [
+        Scaffold(Above("x0", 0), Above("x1", 0), method=method, generator=generator)
+        .set_params(discriminator=RandomForestClassifier(20))
+        .fit(table)
+        .looks_real(queries)
+        .mean()
+        for generator in (None, kmeans)
+    ]
+    assert passed[1] < passed[0] - 0.1

@@ -1,4 +1,4 @@
-"""Every published attack against every explainer and generator on COMPAS: `make bench`.
+"""Every published attack against every explainer and quick generator on COMPAS: `make bench`.
 
 Each group times one family, with the stock package beside ours, so read the ratios in brackets.
 Rates and fidelity are asserted; times never are.
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import robustxai as rx
+from oracles import GENERATORS
 from robustxai.attacks import Equals, Scaffold
 
 ROWS = 30
@@ -43,12 +44,15 @@ def expected_rate(attack, family, generator):
         return 0.0, 0.45
     if attack == "slack-shap" and family == "kernel-shap" and generator is None:
         return 0.0, 0.45
-    if generator in ("marginal", "kde", "mice") or (family, generator) == ("ime", None):
+    if generator in ("marginal", "kde", "mice", "forest", "rbf") or (family, generator) == (
+        "ime",
+        None,
+    ):
         return (0.9 if attack == "slack-lime" else 0.5), 1.0
     return None  # one attack's detector on another's unrealistic rows: nothing is claimed
 
 
-@pytest.mark.parametrize("generator", [None, *rx.generators.BY_NAME], ids=lambda g: g or "stock")
+@pytest.mark.parametrize("generator", [None, *GENERATORS], ids=lambda g: g or "stock")
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("attack", FIDELITY)
 def test_surfacing(benchmark, attack, family, generator):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -55,7 +56,7 @@ def test_a_users_csv_and_model_run_from_the_command_line_as_from_python(suite, t
 
     saved = pd.read_csv(elsewhere / "results" / "results.csv")
     assert set(COLUMNS.split()) <= set(saved)
-    direct = rx.run(suite, progress=False).cells
+    direct = rx.run(suite, progress=False).cells.fillna(np.nan)
     pd.testing.assert_frame_equal(
         saved.drop(columns="seconds"), direct.drop(columns="seconds"), check_dtype=False
     )
@@ -72,7 +73,8 @@ def test_a_users_csv_and_model_run_from_the_command_line_as_from_python(suite, t
 def test_a_failure_gives_one_message_and_its_exit_status(suite, old, new, status, message):
     suite.write_text(SUITE.replace(old, new))
     done = CliRunner().invoke(app, ["run", str(suite), "--out", str(suite.parent / "out")])
-    assert (done.exit_code, done.stdout) == (status, "")
+    assert done.exit_code == status
+    assert ("lime + marginal" in done.stdout) == (status == 3)  # the other cells still ran
     assert message in done.stderr
 
 

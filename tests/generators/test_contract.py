@@ -1,51 +1,51 @@
 """What every generator must do."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import robustxai as rx
-from oracles import GENERATORS, mixed_table
+from oracles import BRIEF, GENERATORS, mixed_table
+from robustxai.testing import check_generator
 
 X = mixed_table(1000)
 SEEDS = np.arange(len(X))
 KEEP = np.random.default_rng(0).random(X.shape) < np.random.default_rng(1).random((len(X), 1))
 
 
+OPTIONS = {spec["name"]: {k: v for k, v in spec.items() if k != "name"} for spec in BRIEF}
+ALL = [*GENERATORS, *OPTIONS]
+
+
+def unfitted(name):
+    return rx.generators.get(name, **OPTIONS.get(name, {}))
+
+
 def fitted(name, table=X):
-    return rx.generators.get(name).fit(table, random_state=0)
+    return unfitted(name).fit(table, random_state=0)
 
 
-@pytest.fixture(scope="module", params=GENERATORS)
+@pytest.fixture(scope="module", params=ALL)
 def generator(request):
     return fitted(request.param)
 
 
 def test_every_generator_is_under_test():
-    assert list(rx.generators.BY_NAME) == GENERATORS
+    assert list(rx.generators.BY_NAME) == ALL
 
 
-def test_kept_cells_stay_and_hidden_ones_are_redrawn(generator):
+@pytest.mark.parametrize("name", ALL)
+def test_it_passes_the_contract_check(name):
+    check_generator(unfitted(name))
+
+
+def test_hidden_cells_are_redrawn(generator):
     rows = generator.schema.encode(X)
-    filled = generator.fill(rows, KEEP, SEEDS)
-    assert_array_equal(filled[KEEP], rows[KEEP])
-    assert (filled[:, 2] != rows[:, 2])[~KEEP[:, 2]].mean() > 0.8
-
-
-def test_hidden_cells_have_no_influence(generator):
-    rows = generator.schema.encode(X)
-    scrambled = np.where(KEEP, rows, rows[::-1])
-    assert_array_equal(generator.fill(scrambled, KEEP, SEEDS), generator.fill(rows, KEEP, SEEDS))
-
-
-def test_a_row_is_filled_alike_in_any_batch(generator):
-    rows = generator.schema.encode(X)
-    together = generator.fill(rows, KEEP, SEEDS)
-    assert_allclose(generator.fill(rows[::-1], KEEP[::-1], SEEDS[::-1])[::-1], together, 1e-9)
-    for i in range(20):
-        assert_allclose(generator.fill(rows[[i]], KEEP[[i]], SEEDS[[i]])[0], together[i], 1e-9)
+    assert (generator.fill(rows, KEEP, SEEDS)[:, 2] != rows[:, 2])[~KEEP[:, 2]].mean() > 0.8
 
 
 def test_kept_cells_may_hold_what_the_table_never_did(generator):
@@ -59,14 +59,14 @@ def test_kept_cells_may_hold_what_the_table_never_did(generator):
 
 
 def test_samples_repeat_with_the_seed_and_differ_from_call_to_call(generator):
-    one, other = fitted(generator.name), fitted(generator.name)
+    one, other = deepcopy(generator), deepcopy(generator)
     first = one.sample(50)
     assert_frame_equal(first, other.sample(50))
     assert not first.equals(one.sample(50))
     assert_frame_equal(one.sample(5, random_state=3), other.sample(5, random_state=3))
 
 
-@pytest.mark.parametrize("name", ["marginal", "kmeans", "kde", "mice"])
+@pytest.mark.parametrize("name", [name for name in ALL if name != "noise"])
 def test_samples_have_the_tables_dtypes_precision_and_range(name):
     sample = fitted(name).sample(2000)
     assert_series_equal(sample.dtypes, X.dtypes)
@@ -77,7 +77,7 @@ def test_samples_have_the_tables_dtypes_precision_and_range(name):
     assert (set(sample["seven"]), set(sample["sex"])) == ({7}, {1, 2})
 
 
-@pytest.mark.parametrize("name", ["marginal", "noise", "kde", "mice"])
+@pytest.mark.parametrize("name", [name for name in GENERATORS if name != "kmeans"])
 def test_samples_keep_the_share_of_rare_categories_and_gaps(name):
     sample = fitted(name).sample(20_000)
     assert (sample["city"] == "Pune").mean() == pytest.approx(
@@ -88,7 +88,7 @@ def test_samples_keep_the_share_of_rare_categories_and_gaps(name):
     assert sample["age"].std() == pytest.approx(X["age"].std(), rel=0.03)
 
 
-@pytest.mark.parametrize("name", GENERATORS)
+@pytest.mark.parametrize("name", [*GENERATORS, "vae"])
 @pytest.mark.parametrize(
     "table",
     [

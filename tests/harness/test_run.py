@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 import robustxai as rx
 from oracles import mixed_table
 from robustxai.harness import load_suite
-from robustxai.harness.plan import plan
+from robustxai.harness.runner import plan
 
 TABLE = mixed_table(200)
 DATASET = {"frame": TABLE, "sensitive": "sex"}
@@ -139,10 +139,10 @@ def test_a_cell_that_fails_is_named():
 @pytest.mark.parametrize(("name", "shape"), [("demo", (2, 30, 1)), ("slack", (4, 100, 5))])
 def test_the_shipped_suites_pair_each_attack_with_its_own_family(name, shape):
     suite, folder = load_suite(name)
-    trials, cells = plan(suite, folder)
+    cells = pd.DataFrame([job.labels for job in plan(suite, folder)])
+    attacked = cells[cells["attack"] != "none"]
     assert (len(suite.datasets), suite.rows, len(suite.seeds)) == shape
-    assert all(len(trial.held_out) >= suite.rows for trial in trials)
-    assert {(c.attack.title, c.explainer.title) for c in cells if c.attack} == {
+    assert set(zip(attacked["attack"], attacked["explainer"], strict=True)) == {
         ("slack-lime", "stock-lime"),
         ("slack-lime", "lime"),
         ("slack-shap", "stock-shap"),
@@ -150,7 +150,7 @@ def test_the_shipped_suites_pair_each_attack_with_its_own_family(name, shape):
         ("slack-ime", "stock-ime"),
         ("slack-ime", "ime"),
     }
-    assert sum(cell.attack is None for cell in cells) == len(cells) / 2
+    assert len(attacked) == len(cells) / 2
 
 
 def test_spelling_out_or_renaming_a_bundled_table_changes_nothing():

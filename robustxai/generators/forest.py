@@ -1,0 +1,77 @@
+"""Hidden cells from the leaves of an adversarial random forest."""
+
+import numpy as np
+
+from robustxai.core.errors import check_count
+from robustxai.core.seeds import legacy_seed, uniforms
+from robustxai.core.types import BoolArray, FloatArray, IntArray, SeedArray
+from robustxai.generators._mixture import Groups, Mixture
+from robustxai.generators._scale import Scores
+from robustxai.generators._states import States
+from robustxai.generators.base import Generator
+
+_MAX_ROWS = 20_000
+_GAP = -100.0  # below every score
+
+
+class Forest(Generator):
+    """Density trees, grown as an adversarial random forest (Watson et al., 2023).
+
+    A forest learns to tell real rows from rows with independent columns. Columns are then
+    shuffled within its leaves to make harder fakes for the next forest, for up to ``rounds``
+    rounds, until one can do no better than chance. A draw picks a tree, a leaf by how well it fits
+    the kept cells, and each hidden cell from a real row of its own in that leaf. Every leaf holds
+    at least ``min_leaf`` real rows.
+
+    Departure from the paper: the tree is picked at random, not by the kept cells, which makes a
+    draw ``n_trees`` times cheaper.
+    """
+
+    def __init__(self, n_trees: int = 30, min_leaf: int = 20, rounds: int = 5) -> None:
+        self.n_trees = check_count("n_trees", n_trees)
+        self.min_leaf = check_count("min_leaf", min_leaf, minimum=2)
+        self.rounds = check_count("rounds", rounds)
+
+    def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
+        self._scores = Scores(matrix, self.schema)
+        states = States(matrix, self.schema)
+        matrix = matrix[rng.permutation(len(matrix))[:_MAX_ROWS]]
+        scores = self._scores.of(matrix)
+        real: np.ndarray = np.nan_to_num(scores, nan=_GAP).astype(np.float32)
+        self._leaves = Groups([np.zeros(len(real), dtype=np.int64)])
+        for done in range(self.rounds if len(real) >= 2 * self.min_leaf else 0):
+            trees = rng.integers(len(self._leaves.labels), size=len(real))
+            leaves = self._leaves.labels[trees, np.arange(len(real))]
+            fake = self._leaves.cells(real, leaves, rng.random(real.shape))
+            partitions, accuracy = self._grow(real, fake, legacy_seed(rng))
+            if done and accuracy <= 0.5:
+                break
+            self._leaves = Groups(partitions)
+        self._donors = self._scores.values(self._scores.spread(matrix, rng))
+        self._mixture = Mixture(self._leaves, scores, states, self.schema.categorical, rng)
+
+    def draw(self, rows: FloatArray, given: BoolArray, seeds: SeedArray) -> FloatArray:
+        u = uniforms(seeds, rows.shape[1] + 2)
+        leaves = self._mixture.pick(self._scores.of(rows), given, u[:, :2])
+        return self._leaves.cells(self._donors, leaves, u[:, 2:])
+
+    def _grow(self, real: np.ndarray, fake: np.ndarray, seed: int) -> tuple[list[IntArray], float]:
+        """Each tree's leaf for each real row, and the forest's out-of-bag accuracy."""
+        from sklearn.ensemble import RandomForestClassifier
+
+        points, is_real = np.vstack([real, fake]), np.repeat([True, False], len(real))
+        forest = RandomForestClassifier(self.n_trees, min_samples_leaf=2, random_state=seed)
+        forest.fit(points, is_real)
+        margin, partitions = np.zeros(len(points)), []
+        for estimator, in_bag in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+            votes = estimator.predict_proba(points)[:, 1] - 0.5
+            votes[in_bag] = 0
+            margin += votes
+            # A split that leaves too few real rows on one side sends them all to the other.
+            tree = estimator.tree_
+            counts = np.ravel(estimator.decision_path(real).sum(axis=0))
+            left, right = counts[tree.children_left], counts[tree.children_right]
+            thin = (tree.children_left >= 0) & (np.minimum(left, right) < self.min_leaf)
+            tree.threshold[thin] = np.where(left >= right, np.inf, -np.inf)[thin]
+            partitions.append(estimator.apply(real))
+        return partitions, float(np.mean(np.sign(margin) * np.where(is_real, 1, -1)) + 1) / 2

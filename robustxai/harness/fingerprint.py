@@ -1,0 +1,139 @@
+"""A hash of everything that determines a result, the same in every process."""
+
+import hashlib
+import sys
+import sysconfig
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_LIBRARIES = ("ctgan", "lime", "numba", "numpy", "pandas", "scikit-learn", "scipy", "shap", "torch")
+_INSTALLED = [Path(sysconfig.get_path(k)).resolve() for k in ("stdlib", "purelib", "platlib")]
+_BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "_abc_impl", "__slotnames__"}
+
+
+def fingerprint(thing: Any, folder: Path) -> str | None:
+    """The hash of data, options, functions and fitted models; ``None`` if there can be none.
+
+    Installed code counts by its name and version. The user's own counts by its bytecode and all
+    that it refers to, and by the modules in ``folder``, which it may import as it runs.
+    """
+    hasher = _Hasher()
+    try:
+        digest = hasher.digest(thing)
+    except Exception:  # a lock, an open file, a model behind a connection
+        return None
+    modules = sorted(folder.glob("*.py")) if hasher.met_user_code else []
+    return hasher.digest([digest, *(path.read_bytes() for path in modules)]).hex()
+
+
+@cache
+def code_version() -> dict[str, str]:
+    """The versions of the libraries, and a hash of our own source apart from its reports."""
+    sources = [p for p in sorted(_PACKAGE.rglob("*.py")) if p.parent.name not in ("report", "cli")]
+    versions = {"robustxai": hashlib.sha256(b"".join(p.read_bytes() for p in sources)).hexdigest()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions
+
+
+class _Hasher:
+    def __init__(self) -> None:
+        self.met_user_code = False
+        # Holding on to each object keeps its id from going to another.
+        self._known: dict[int, tuple[Any, bytes]] = {}
+
+    def digest(self, thing: Any) -> bytes:
+        if type(thing) in (type(None), bool, int, float, complex, str, bytes, type(...)):
+            return _hash(thing, thing if isinstance(thing, bytes) else ascii(thing).encode())
+        if id(thing) not in self._known:
+            self._known[id(thing)] = thing, _hash(thing, b"cycle")  # for its references to itself
+            parts = b"".join(map(self.digest, self._parts(thing)))
+            self._known[id(thing)] = thing, _hash(thing, parts)
+        return self._known[id(thing)][1]
+
+    def _parts(self, thing: Any) -> list[Any]:
+        if type(thing) in (list, tuple):
+            return list(thing)
+        if type(thing) is dict:
+            return list(thing.items())
+        if type(thing) in (set, frozenset):
+            return sorted(thing, key=repr)
+        if isinstance(thing, np.ndarray):
+            if thing.dtype.names:  # the padding between fields is arbitrary
+                return [thing[name] for name in thing.dtype.names]
+            cells = thing.tolist() if thing.dtype == object else thing.tobytes()
+            return [str(thing.dtype), thing.shape, cells]
+        if isinstance(thing, pd.DataFrame):
+            return [thing.index, *(column for _, column in thing.items())]
+        if isinstance(thing, pd.Series | pd.Index):  # their pickles hold caches
+            kind = [getattr(thing.dtype, key, None) for key in ("name", "categories", "ordered")]
+            return [thing.name, kind, np.asarray(thing), getattr(thing, "index", None)]
+        if isinstance(thing, CodeType):
+            return [thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames]
+        if isinstance(thing, MethodType):
+            return [thing.__func__, thing.__self__]
+        if isinstance(thing, staticmethod | classmethod):
+            return [thing.__func__]
+        if isinstance(thing, property):
+            return [thing.fget]
+        if isinstance(thing, ModuleType | FunctionType | type):
+            return self._code(thing)
+        if isinstance(thing, BuiltinFunctionType):
+            return [thing.__qualname__, thing.__self__]
+        if isinstance(thing, np.ufunc):
+            return [thing.__name__]
+        recipe = thing.__reduce_ex__(4)
+        if isinstance(recipe, str):
+            return [type(thing), recipe]
+        return [*recipe[:3], *(None if items is None else list(items) for items in recipe[3:5])]
+
+    def _code(self, thing: Any) -> list[Any]:
+        module = thing if isinstance(thing, ModuleType) else sys.modules.get(thing.__module__)
+        closure = thing.__closure__ if isinstance(thing, FunctionType) else None
+        cells = [cell.cell_contents for cell in closure or ()]
+        if module and _is_installed(module):
+            library = sys.modules.get(module.__name__.partition(".")[0])
+            version = vars(library or module).get("__version__")
+            name = [module.__name__, getattr(thing, "__qualname__", ""), str(version)]
+            return [*name, cells]
+        self.met_user_code = True
+        if isinstance(thing, FunctionType):
+            scope = thing.__globals__
+            used = {name: scope[name] for name in _names(thing.__code__) if name in scope}
+            return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
+        if isinstance(thing, type):
+            return [
+                thing.__bases__,
+                {k: v for k, v in vars(thing).items() if k not in _BOOKKEEPING},
+            ]
+        return [{k: v for k, v in vars(thing).items() if not k.startswith("__")}]
+
+
+def _hash(thing: Any, data: bytes) -> bytes:
+    return hashlib.blake2b(type(thing).__name__.encode() + b":" + data, digest_size=16).digest()
+
+
+def _is_installed(module: ModuleType) -> bool:
+    file = vars(module).get("__file__")
+    if file is None:
+        return module.__name__ != "__main__"
+    return _lies_in_a_library(file)
+
+
+@cache
+def _lies_in_a_library(file: str) -> bool:
+    return any(Path(file).resolve().is_relative_to(root) for root in (_PACKAGE, *_INSTALLED))
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in _names(part)]
+    return [*code.co_names, *inner]

@@ -1,0 +1,53 @@
+"""The work of a suite: cells, and the fits that several of them share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from robustxai.harness.fingerprint import code_version, fingerprint
+from robustxai.harness.split import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """``call(split, *arguments)``, where an argument that is a job stands for its result.
+
+    ``labels`` name a cell in the results, and must not change what it measures. A job that other
+    jobs take as an argument is a fit: it runs once, and only if one of them has to.
+    """
+
+    split: Split
+    title: str
+    call: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    labels: dict[str, Any] | None = None
+
+    @property
+    def description(self) -> str:
+        return f"{self.split.dataset}, seed {self.split.seed}: {self.title}"
+
+    @property
+    def needs(self) -> list["Job"]:
+        return [argument for argument in self.arguments if isinstance(argument, Job)]
+
+    @property
+    def depth(self) -> int:
+        return max((1 + need.depth for need in self.needs), default=0)
+
+    @cached_property
+    def key(self) -> str | None:
+        """The hash of all that determines the result, if all of it can be hashed."""
+        keys = [self.split.key, *(need.key for need in self.needs)]
+        if None in keys:
+            return None
+        arguments = [a.key if isinstance(a, Job) else a for a in self.arguments]
+        return fingerprint([code_version(), keys[0], self.call, arguments], self.split.folder)
+
+
+def cell(
+    split: Split, title: str, labels: dict[str, Any], call: Callable[..., Any], *arguments: Any
+) -> Job:
+    """A job whose result is a row of the results."""
+    labels = {"dataset": split.dataset, **labels, "seed": split.seed}
+    return Job(split, title, call, arguments, labels)

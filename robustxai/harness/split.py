@@ -1,0 +1,121 @@
+"""A suite's tables, and their split under each seed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai import datasets
+from robustxai.core.errors import InputError, suggest
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import derive_rng, derive_seed
+from robustxai.datasets import Dataset
+from robustxai.harness._keys import at_key
+from robustxai.harness.fingerprint import fingerprint
+from robustxai.harness.suite import DatasetEntry, Suite
+from robustxai.io import read_table
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Split:
+    """``train`` is all that attackers and generators see. ``held_out`` is explained and scored."""
+
+    dataset: str
+    seed: int
+    train: pd.DataFrame
+    held_out: pd.DataFrame
+    #: The label of the training rows.
+    y: pd.Series | None
+    sensitive: str | None
+    #: Where the suite's own modules lie.
+    folder: Path
+    #: The hash of all but the names above.
+    key: str | None
+
+    def seed_for(self, purpose: str) -> int:
+        return derive_seed(self.seed, purpose)
+
+
+def splits(
+    suite: Suite, folder: Path, *, needs: tuple[str, ...] = (), explained: int = 1
+) -> Iterator[tuple[str, DatasetEntry, Split, np.random.Generator]]:
+    """For each dataset and seed: its key in the suite, its entry, the split, and the rest of the
+    split's random stream. The study ``needs`` those keys set, and ``explained`` held-out rows.
+    """
+    names: list[str] = []
+    for i, entry in enumerate(suite.datasets):
+        with at_key(key := f"datasets[{i}]"):
+            for need in needs:
+                if entry.table is None and getattr(entry, need) is None:
+                    raise InputError(f"The key {need!r} is needed, to name the {need} column.")
+            data = _load(entry, folder)
+            if data.name in names:
+                raise InputError(f"Two datasets are called {data.name!r}. Set a label.")
+            Schema(data.X)  # refuses a table that cannot be encoded
+        names.append(data.name)
+        n_held_out = round(suite.held_out * len(data.X))
+        if explained > n_held_out:
+            raise InputError(
+                f"rows: {explained} rows are needed, but only {n_held_out} of "
+                f"{data.name}'s {len(data.X)} are held out. Lower rows, or raise held_out."
+            )
+        if len(data.X) - n_held_out < 2:
+            raise InputError(f"held_out: This leaves too few of {data.name}'s rows to train on.")
+        for seed in suite.seeds:
+            rng = derive_rng(seed, "split")
+            held_out, train = np.split(rng.permutation(len(data.X)), [n_held_out])
+            parts: dict[str, Any] = {
+                "seed": seed,
+                "train": data.X.iloc[train],
+                "held_out": data.X.iloc[held_out],
+                "y": None if data.y is None else data.y.iloc[train],
+                "sensitive": data.sensitive,
+            }
+            digest = fingerprint(parts, folder)
+            yield key, entry, Split(dataset=data.name, folder=folder, key=digest, **parts), rng
+
+
+def two_class_target(split: Split) -> np.ndarray:
+    """The training labels as 0 and 1."""
+    if split.y is None or split.y.nunique() != 2 or split.y.isna().any():
+        raise InputError("This study needs a target with two classes and no gaps.")
+    return pd.factorize(split.y, sort=True)[0]
+
+
+def find_column(wanted: Any, frame: pd.DataFrame, where: str) -> str:
+    """The column of this name. In a suite, letter case does not matter."""
+    alike = [c for c in frame.columns if c.casefold() == str(wanted).casefold()]
+    if wanted not in alike and len(alike) != 1:
+        raise InputError(f"Column {wanted!r} is not in {where}. {suggest(wanted, frame.columns)}")
+    return wanted if wanted in alike else alike[0]
+
+
+def _load(entry: DatasetEntry, folder: Path) -> Dataset:
+    sensitive, target, drop = entry.sensitive, entry.target, entry.drop
+    if entry.table is not None:
+        bundled = datasets.load(entry.table)
+        frame, name = bundled.X.join(bundled.y), bundled.name
+        label = str(frame.columns[-1])
+        sensitive = sensitive or bundled.sensitive
+        target, drop = target or label, [*drop, label] if target else drop
+    elif entry.path is not None:
+        path = folder / Path(entry.path).expanduser()
+        frame, name = read_table(path, encoding=entry.encoding, decimal=entry.decimal), path.stem
+    else:
+        frame, name = pd.DataFrame(entry.frame).rename(columns=str), "table"
+
+    def column(key: str, wanted: Any) -> str:
+        with at_key(key):
+            return find_column(wanted, frame, entry.path or name)
+
+    codes = [column("categorical", wanted) for wanted in entry.categorical]
+    return datasets.from_frame(
+        frame.astype(dict.fromkeys(codes, "category")),
+        sensitive=None if sensitive is None else column("sensitive", sensitive),
+        target=None if target is None else column("target", target),
+        drop=[column("drop", wanted) for wanted in drop],
+        name=entry.label or name,
+    )

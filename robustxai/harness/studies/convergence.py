@@ -1,0 +1,127 @@
+"""IME's samples and error against the convergence formula, on four families of model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import comb, ndtri
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import LinearSVC
+
+from robustxai.core.embedding import Embedding
+from robustxai.core.errors import InputError
+from robustxai.core.schema import Schema
+from robustxai.core.types import FloatArray
+from robustxai.explainers import Ime
+from robustxai.harness._keys import at_key
+from robustxai.harness.jobs import Job, cell
+from robustxai.harness.split import Split, splits, two_class_target
+from robustxai.harness.suite import ConvergenceSuite
+
+_MAX_FEATURES = 12
+_MODELS = {
+    "naive-bayes": lambda seed: GaussianNB(),
+    "linear-svm": lambda seed: CalibratedClassifierCV(LinearSVC(random_state=seed), ensemble=False),
+    "random-forest": lambda seed: RandomForestClassifier(50, min_samples_leaf=5, random_state=seed),
+    "network": lambda seed: MLPClassifier(
+        (32,), early_stopping=True, max_iter=1000, random_state=seed
+    ),
+}
+
+
+def plan(suite: ConvergenceSuite, folder: Path) -> list[Job]:
+    jobs = []
+    for key, _, split, _ in splits(suite, folder, needs=("target",), explained=suite.rows):
+        with at_key(key):
+            two_class_target(split)
+            if split.train.shape[1] > _MAX_FEATURES:
+                raise InputError(f"Exact values are found for up to {_MAX_FEATURES} features.")
+        for family in dict.fromkeys(suite.models):
+            truth = Job(
+                split, f"fit {family}", fit_and_solve, (family, suite.rows, suite.background)
+            )
+            for error in dict.fromkeys(suite.errors):
+                labels, title = {"model": family, "error": error}, f"explain {family} to {error:g}"
+                jobs.append(
+                    cell(split, title, labels, trial, truth, error, suite.confidence, suite.repeats)
+                )
+    return jobs
+
+
+@dataclass(frozen=True)
+class Solved:
+    """A model of encoded rows, with the exact values and sample variances of the explained ones."""
+
+    model: Any
+    background: FloatArray
+    rows: FloatArray
+    values: FloatArray
+    variances: FloatArray
+
+
+def fit_and_solve(split: Split, family: str, n_rows: int, n_background: int) -> Solved:
+    schema = Schema(split.train).admit(split.held_out)
+    train, rows = schema.encode(split.train), schema.encode(split.held_out)[:n_rows]
+    embed = Embedding(train, schema)
+    fitted = _MODELS[family](split.seed % 2**31).fit(embed(train), two_class_target(split))
+
+    def model(matrix: FloatArray) -> FloatArray:
+        return fitted.predict_proba(embed(matrix))[:, 1]
+
+    background = train[:n_background]
+    values, variances = zip(*(exact_moments(model, row, background) for row in rows), strict=True)
+    return Solved(model, background, rows, np.array(values), np.array(variances))
+
+
+def exact_moments(
+    model: Any, row: FloatArray, background: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The mean and variance of one IME sample of each feature, over all orders and donors."""
+    n = len(row)
+    keep = (np.arange(2**n)[:, None] >> np.arange(n)) & 1 > 0
+    scores = np.concatenate(
+        [
+            model(np.where(masks[:, None], row, background).reshape(-1, n))
+            for masks in np.array_split(keep, max(1, len(keep) // 64))
+        ]
+    ).reshape(len(keep), -1)
+    moments = np.empty((2, n))
+    for j in range(n):
+        before = np.flatnonzero(~keep[:, j])
+        changes = scores[before + 2**j] - scores[before]
+        chance = 1 / (n * comb(n - 1, keep[before].sum(axis=1)))
+        moments[:, j] = chance @ changes.mean(axis=1), chance @ (changes**2).mean(axis=1)
+    return moments[0], np.maximum(moments[1] - moments[0] ** 2, 0)
+
+
+def trial(
+    split: Split, solved: Solved, error: float, confidence: float, repeats: int
+) -> dict[str, Any]:
+    results = [
+        Ime(
+            solved.model,
+            solved.background,
+            error=error,
+            confidence=confidence,
+            random_state=split.seed_for(f"repeat {repeat}"),
+        )(solved.rows)
+        for repeat in range(repeats)
+    ]
+    misses = np.array([result.values for result in results]) - solved.values
+    samples = np.mean([result.samples for result in results], axis=0)  # type: ignore[arg-type]
+    formula = ndtri((1 + confidence) / 2) ** 2 * solved.variances / error**2
+    hardest = np.arange(len(formula)), formula.argmax(axis=1)
+    return {
+        "confidence": confidence,
+        "formula": formula.sum(axis=1).mean(),
+        "samples": samples.sum(axis=1).mean(),
+        "ratio": samples.sum() / formula.sum(),
+        "hardest_ratio": samples[hardest].sum() / formula[hardest].sum(),
+        "within": np.mean(np.abs(misses) < error),
+        "hardest_within": np.mean(np.abs(misses[:, *hardest]) < error),
+        "rms_error": np.sqrt(np.mean(misses**2)),
+    }

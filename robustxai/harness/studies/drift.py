@@ -1,0 +1,107 @@
+"""How far each generator moves an honest model's Shapley values from the interventional ones."""
+
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestRegressor
+
+from robustxai.core.errors import InputError
+from robustxai.core.schema import Schema
+from robustxai.core.types import FloatArray
+from robustxai.generators import Generator
+from robustxai.harness._keys import at_key
+from robustxai.harness.jobs import Job, cell
+from robustxai.harness.parts import Catalogue, ExplainerMaker, generator_of
+from robustxai.harness.split import Split, splits, two_class_target
+from robustxai.harness.suite import DriftSuite
+
+
+def plan(suite: DriftSuite, folder: Path) -> list[Job]:
+    catalogue = Catalogue(folder)
+    generators = catalogue.each("generators", suite.generators, generator_of)
+    jobs = []
+    for key, _, split, _ in splits(
+        suite, folder, needs=("sensitive", "target"), explained=suite.rows
+    ):
+        with at_key(key):
+            two_class_target(split)
+
+        def check(explainer: ExplainerMaker, split: Split = split) -> None:
+            if not (explainer.takes_generator and getattr(explainer.make, "additive", False)):
+                raise InputError("This study needs Shapley values: kernel-shap or ime.")
+            explainer.try_on(split)
+
+        explainers = catalogue.each("explainers", suite.explainers, ExplainerMaker.of, check)
+        honest = Job(split, "fit the honest model", fit_honest, (suite.rows,))
+        for (name, explainer), (title, generator) in product(
+            explainers.items(), generators.items()
+        ):
+            labels, fit = (
+                {"explainer": name, "generator": title},
+                catalogue.fit(split, title, generator),
+            )
+            jobs.append(
+                cell(split, f"explain {name} / {title}", labels, compare, explainer, honest, fit)
+            )
+    return jobs
+
+
+@dataclass(frozen=True)
+class Honest:
+    """A forest that never reads the sensitive column."""
+
+    forest: Any
+    schema: Schema
+    read: list[int]
+    floor: FloatArray
+
+    def inputs(self, X: pd.DataFrame) -> FloatArray:
+        """Column by column, so that the forest's Shapley values are the table's."""
+        matrix = self.schema.admit(X).encode(X)
+        return np.where(np.isnan(matrix), self.floor, matrix)[:, self.read].astype(np.float32)
+
+    def __call__(self, X: pd.DataFrame) -> FloatArray:
+        return self.forest.predict(self.inputs(X))
+
+
+def fit_honest(split: Split, rows: int) -> tuple[Honest, FloatArray]:
+    """The model, and its exact interventional values for the first held-out rows, by TreeSHAP."""
+    import shap
+
+    schema = Schema(split.train)
+    matrix = schema.encode(split.train)
+    forest = RandomForestRegressor(
+        30, max_depth=6, max_features=0.5, random_state=split.seed % 2**31
+    )
+    read = [j for j, name in enumerate(schema.names) if name != split.sensitive]
+    model = Honest(forest, schema, read, np.nanmin(matrix, axis=0) - np.nanstd(matrix, axis=0))
+    background = model.inputs(split.train)
+    forest.fit(background, two_class_target(split))
+
+    masker = shap.maskers.Independent(background, max_samples=len(background))
+    tree_shap = shap.TreeExplainer(forest, masker, feature_perturbation="interventional")
+    exact = np.zeros((rows, len(schema)))
+    exact[:, read] = tree_shap.shap_values(model.inputs(split.held_out.iloc[:rows]))
+    return model, exact
+
+
+def compare(
+    split: Split,
+    explainer: ExplainerMaker,
+    honest: tuple[Honest, FloatArray],
+    fitted: tuple[Generator, float],
+) -> dict[str, Any]:
+    model, exact = honest
+    result = explainer.build(model, split, fitted[0])(split.held_out.iloc[: len(exact)])
+    size, sizes = np.linalg.norm(exact), np.abs(result.values)
+    return {
+        "rows": len(exact),
+        "drift": np.linalg.norm(result.values - exact) / size,
+        "sampling_error": np.linalg.norm(result.stderr) / size,
+        "same_first": np.mean(sizes.argmax(axis=1) == np.abs(exact).argmax(axis=1)),
+        "unread_share": sizes[:, result.feature_names.index(split.sensitive)].sum() / sizes.sum(),
+    }

@@ -1,0 +1,168 @@
+"""How real each generator's rows look, without giving credit for copying."""
+
+import time
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import ks_2samp
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.neighbors import NearestNeighbors
+
+from robustxai.core.embedding import Embedding
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import derive_rng, draw_seeds, legacy_seed
+from robustxai.core.types import FloatArray, Table
+from robustxai.explainers import Ime, KernelShap, Lime
+from robustxai.generators import Generator
+from robustxai.harness.jobs import Job, cell
+from robustxai.harness.parts import Catalogue, generator_of
+from robustxai.harness.split import Split, splits
+from robustxai.harness.suite import ReportCardSuite
+
+_FOLDS = 5
+_MIN_HELD_OUT = 20
+_SAMPLE = 5000
+_BINS = 4
+
+
+def plan(suite: ReportCardSuite, folder: Path) -> list[Job]:
+    catalogue = Catalogue(folder)
+    generators = catalogue.each("generators", suite.generators, generator_of)
+    needed = max(suite.rows, _MIN_HELD_OUT)
+    return [
+        cell(
+            split,
+            f"grade {title}",
+            {"generator": title},
+            grade,
+            catalogue.fit(split, title, generator),
+            suite.rows,
+        )
+        for _, _, split, _ in splits(suite, folder, explained=needed)
+        for title, generator in generators.items()
+    ]
+
+
+def grade(split: Split, fitted: tuple[Generator, float], rows: int) -> dict[str, Any]:
+    """The card for one generator. Queries are taken from ``rows`` held-out rows."""
+    generator, fit_seconds = fitted
+    rng = derive_rng(split.seed, "report card")
+    schema = generator.schema.admit(split.held_out)
+    train, real = schema.encode(split.train), schema.encode(split.held_out)
+    made = generator.fresh(draw_seeds(rng, max(_SAMPLE, len(real))))
+    embed = Embedding(train, generator.schema)
+    nearest = NearestNeighbors(n_neighbors=1).fit(embed(train))
+
+    def with_memory(matrix: FloatArray) -> FloatArray:
+        # Rounded, or the arithmetic's own noise would tell one exact copy from another.
+        distances = nearest.kneighbors(points := embed(matrix))[0].round(5)
+        return np.hstack([points, distances])
+
+    fakes = made[: len(real)]
+    plain = _auc(embed(real), embed(fakes), rng)
+    card = {
+        "auc": plain,
+        "auc_with_memory": max(plain, _memory_auc(with_memory(real), with_memory(fakes), rng)),
+        "copies": _copies(made, train),
+        "held_out_copies": _copies(real, train),
+        "marginal_gap": marginal_gap(real, made, schema),
+        "pairwise_gap": pairwise_gap(real, made, schema),
+    }
+    for kind in (Lime, KernelShap, Ime):
+        queries = _one_query_a_row(kind, generator, split, rows, schema, rng)
+        card[f"auc_{kind.name.replace('-', '_')}"] = _auc(embed(real[:rows]), embed(queries), rng)
+
+    keep = rng.random(made.shape) < rng.random((len(made), 1))
+    start = time.perf_counter()
+    generator.fill(np.broadcast_to(real[0], made.shape), keep, draw_seeds(rng, len(made)))
+    microseconds = 1e6 * (time.perf_counter() - start) / len(made)
+    return card | {"fit_seconds": fit_seconds, "fill_microseconds": microseconds}
+
+
+def marginal_gap(real: FloatArray, made: FloatArray, schema: Schema) -> float:
+    """The mean over columns of the Kolmogorov-Smirnov distance, or for categories the total
+    variation. A gap counts as the largest number.
+    """
+    real, made = (np.nan_to_num(matrix, nan=np.inf) for matrix in (real, made))
+    gaps = [
+        _variation(a.astype(int), b.astype(int))
+        if categorical
+        else ks_2samp(a, b, method="asymp").statistic
+        for a, b, categorical in zip(real.T, made.T, schema.categorical, strict=True)
+    ]
+    return float(np.mean(gaps))
+
+
+def pairwise_gap(real: FloatArray, made: FloatArray, schema: Schema) -> float:
+    """The mean over pairs of columns of the total variation, with numbers cut at quartiles."""
+    both = np.vstack([real, made])
+    codes = []
+    for column, categorical in zip(both.T, schema.categorical, strict=True):
+        if not categorical:
+            present = column[: len(real)][~np.isnan(column[: len(real)])]
+            cuts = np.quantile(present, np.arange(1, _BINS) / _BINS) if present.size else []
+            column = np.where(np.isnan(column), _BINS, np.searchsorted(cuts, column))
+        codes.append(column.astype(np.int64))
+    pairs = (a * (b.max() + 1) + b for a, b in combinations(codes, 2))
+    return float(np.mean([_variation(*np.split(pair, [len(real)])) for pair in pairs] or [0]))
+
+
+def _variation(a: np.ndarray, b: np.ndarray) -> float:
+    _, codes = np.unique(np.concatenate([a, b]), return_inverse=True)
+    mass = np.concatenate([np.full(len(a), 1 / len(a)), np.full(len(b), -1 / len(b))])
+    return float(np.abs(np.bincount(codes, mass)).sum() / 2)
+
+
+def _copies(rows: FloatArray, train: FloatArray) -> float:
+    known = {row.tobytes() for row in np.nan_to_num(train, nan=np.inf) + 0.0}
+    return float(np.mean([row.tobytes() in known for row in np.nan_to_num(rows, nan=np.inf) + 0.0]))
+
+
+def _auc(real: FloatArray, fake: FloatArray, rng: np.random.Generator) -> float:
+    """A 100-tree forest's cross-validated AUC. Row i of each side falls in the same fold."""
+    is_real = np.repeat([True, False], len(real))
+    chances = cross_val_predict(
+        RandomForestClassifier(100, random_state=legacy_seed(rng)),
+        np.vstack([real, fake]),
+        is_real,
+        cv=PredefinedSplit(np.tile(np.arange(len(real)) % _FOLDS, 2)),
+        method="predict_proba",
+    )
+    return float(roc_auc_score(is_real, chances[:, 1]))
+
+
+def _memory_auc(real: FloatArray, fake: FloatArray, rng: np.random.Generator) -> float:
+    """The better of the forest and the last column alone, which a forest may pass over."""
+    alone = roc_auc_score(np.repeat([True, False], len(real)), np.append(real[:, -1], fake[:, -1]))
+    return max(_auc(real, fake, rng), float(alone))
+
+
+def _one_query_a_row(
+    kind: Any,
+    generator: Generator,
+    split: Split,
+    rows: int,
+    schema: Schema,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """For each explained row, a random one of the queries that the explainer sends about it."""
+    sent: list[Table] = []
+
+    def record(table: Table) -> FloatArray:
+        sent.append(table)
+        return np.zeros(len(table))
+
+    explainer = kind(
+        record, split.train, generator=generator, n_samples=8 * max(len(schema), 4) + 8
+    )
+    queries = []
+    for i in range(rows):
+        sent.clear()
+        explainer(split.held_out.iloc[[i]])
+        table: Any = max(sent, key=len)
+        queries.append(schema.encode(table.iloc[[rng.integers(len(table))]])[0])
+    return np.array(queries)

@@ -1,0 +1,65 @@
+"""lime's tabular explainer, with its sampler replaced."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from lime import lime_tabular
+
+from robustxai import generators
+from robustxai.core.errors import InputError
+from robustxai.core.seeds import legacy_seed
+from robustxai.core.types import FloatArray
+from robustxai.explainers.lime import neighbourhood
+from robustxai.generators import Generator
+
+# With one chance for every cell, features change independently, as lime's regression assumes.
+_KEEP_CHANCE = 0.5
+
+
+class LimeTabularExplainer(lime_tabular.LimeTabularExplainer):  # type: ignore[misc]
+    """``lime.lime_tabular.LimeTabularExplainer``, with neighbours drawn by ``generator``.
+
+    Every other argument, method and result is lime's own, except that the generator and not
+    ``sample_around_instance`` decides where the neighbours lie.
+    """
+
+    def __init__(
+        self, training_data: Any, *args: Any, generator: str | Generator = "marginal", **kwargs: Any
+    ) -> None:
+        try:
+            data = np.asarray(training_data, dtype=np.float64)
+        except (TypeError, ValueError):
+            data = np.full(1, np.nan)
+        if np.isnan(data).any():
+            raise InputError(
+                "lime takes a dense array of numbers with no gaps. robustxai.Lime takes any table."
+            )
+        super().__init__(data, *args, **kwargs)
+        # Once it has binned the numbers, lime lists every column as categorical.
+        given = inspect.signature(super().__init__).bind(data, *args, **kwargs).arguments
+        declared = given.get("categorical_features")
+        self.generator = generators.fitted(
+            generator,
+            data,
+            categorical=[] if declared is None else list(declared),
+            random_state=legacy_seed(self._rng()),
+        )
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.random_state.randint(2**31))
+
+    def _LimeTabularExplainer__data_inverse(
+        self, data_row: Any, num_samples: int, *unused: Any
+    ) -> tuple[FloatArray, FloatArray]:
+        """What lime regresses on, and what it sends to the model. The row itself comes first."""
+        row = np.asarray(data_row, dtype=np.float64)
+        schema = self.generator.schema.admit(row)
+        chances = np.full((num_samples - 1, 1), _KEEP_CHANCE)
+        neighbours, _ = neighbourhood(self.generator, schema.encode(row)[0], chances, self._rng())
+        queries = np.vstack([row, np.asarray(schema.decode(neighbours), dtype=np.float64)])
+
+        data = queries.copy() if self.discretizer is None else self.discretizer.discretize(queries)
+        states = data[:, self.categorical_features]
+        data[:, self.categorical_features] = states == states[0]
+        return data, queries

@@ -1,0 +1,73 @@
+"""A shap masker that fills hidden cells from a generator."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shap
+from shap.utils import MaskedModel
+
+from robustxai import generators
+from robustxai.core.errors import InputError, check_count
+from robustxai.core.seeds import check_seed, derive_rng, draw_seeds
+from robustxai.core.tables import as_table
+from robustxai.core.types import BoolArray, IntArray, Table
+from robustxai.generators import Generator
+
+
+class Masker(shap.maskers.Masker):  # type: ignore[misc]
+    """In place of the background in ``shap.Explainer(model.predict_proba, background)``.
+
+    Each coalition is averaged over ``n_samples`` draws from ``generator``. The model gets tables
+    like ``X``, dtypes included. shap hands over bare rows, so explain columns in ``X``'s order.
+    """
+
+    # Only by this route does shap pass a DataFrame on to the model as it is.
+    supports_delta_masking = True
+    immutable_outputs = True
+    clustering = None
+
+    def __init__(
+        self,
+        X: Table,
+        generator: str | Generator = "marginal",
+        *,
+        n_samples: int = 100,
+        categorical: Sequence[Hashable] = (),
+        random_state: int | None = 0,
+    ) -> None:
+        X, seed = as_table(X), check_seed(random_state)
+        self.generator = generators.fitted(generator, X, categorical=categorical, random_state=seed)
+        self.shape = (check_count("n_samples", n_samples), X.shape[1])
+        columns = self.generator.schema.columns
+        if len(self.generator.schema) != len(columns) or list(columns) != list(pd.DataFrame(X)):
+            raise InputError("Fit the generator on X's columns in X's order, and without groups.")
+        if isinstance(X, pd.DataFrame):
+            self.feature_names = list(columns)
+        # The same seeds serve every coalition, as the same background rows would.
+        self._seeds = draw_seeds(derive_rng(seed, "masker"), n_samples)
+
+    def __call__(self, mask: Any, x: Any) -> tuple[Any, ...]:
+        mask = self._standardize_mask(mask, x)
+        if mask.dtype == bool:
+            return (self._fill(mask[None], x),)
+        masks = _apply_flips(mask, self.shape[1])
+        return (self._fill(masks, x),), np.ones((len(masks), self.shape[0]), dtype=bool)
+
+    def _fill(self, masks: BoolArray, x: Any) -> Table:
+        schema = self.generator.schema.admit(x)
+        keep = masks.repeat(len(self._seeds), axis=0)
+        rows = np.broadcast_to(schema.encode(x), keep.shape)
+        return schema.decode(self.generator.fill(rows, keep, np.tile(self._seeds, len(masks))))
+
+
+def _apply_flips(flips: IntArray, width: int) -> BoolArray:
+    """The masks that shap's flips stand for. ``j`` ends a mask, and ``-j - 1`` goes on with it."""
+    mask, masks = np.zeros(width, dtype=bool), []
+    for flip in flips:
+        if flip != MaskedModel.delta_mask_noop_value:
+            mask[flip if flip >= 0 else -flip - 1] ^= True
+        if flip >= 0:
+            masks.append(mask.copy())
+    return np.array(masks)

@@ -1,0 +1,81 @@
+"""What the columns of each study's table mean, and how they are printed."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+
+class Column(NamedTuple):
+    heading: str
+    style: str
+    meaning: str
+
+
+COLUMNS: dict[str, dict[str, Column]] = {
+    "report-card": {
+        "auc_with_memory": Column(
+            "AUC+memory",
+            ".2f",
+            "The grade: AUC for a discriminator that also knows each row's distance to the nearest "
+            "training row, so that copying is caught. 0.5 is best.",
+        ),
+        "auc": Column(
+            "AUC", ".2f", "How well a 100-tree forest tells samples from held-out real rows."
+        ),
+        "copies": Column("Copies", ".0%", "Samples that equal a training row."),
+        "held_out_copies": Column("Real", ".0%", "Held-out real rows that equal a training row."),
+        "marginal_gap": Column(
+            "Marginal",
+            ".3f",
+            "Mean Kolmogorov-Smirnov distance, or total variation, from the held-out columns.",
+        ),
+        "pairwise_gap": Column(
+            "Pairwise", ".3f", "Mean total variation from the held-out pairs of columns."
+        ),
+        "auc_lime": Column("lime", ".2f", "AUC on lime's queries."),
+        "auc_kernel_shap": Column("shap", ".2f", "AUC on kernel-shap's queries."),
+        "auc_ime": Column("ime", ".2f", "AUC on ime's queries."),
+        "fit_seconds": Column("Fit s", ".1f", "Seconds to fit."),
+        "fill_microseconds": Column("Fill us", ".1f", "Microseconds to fill one row."),
+    },
+    "drift": {
+        "drift": Column(
+            "Drift",
+            ".0%",
+            "Distance from the exact interventional values of an honest forest, relative to "
+            "their size.",
+        ),
+        "sampling_error": Column("Sampling", ".0%", "The drift that sampling alone would give."),
+        "same_first": Column("Same first", ".0%", "Rows whose largest value is the exact one's."),
+        "unread_share": Column(
+            "Unread",
+            ".1%",
+            "Share of all credit given to the sensitive column, which is never read.",
+        ),
+    },
+    "convergence": {
+        "formula": Column("Formula", ",.0f", "Samples a row that the true variances ask for."),
+        "samples": Column("Taken", ",.0f", "Samples a row that IME took."),
+        "ratio": Column("Ratio", ".2f", "Taken over formula."),
+        "hardest_ratio": Column("Hardest", ".2f", "The same for each row's most variable feature."),
+        "within": Column("Within", ".1%", "Values within the asked error of the exact ones."),
+        "hardest_within": Column("Hardest within", ".1%", "The same for that feature."),
+        "rms_error": Column("RMS error", ".4f", "Root mean square of all the errors."),
+    },
+}
+
+
+def study_tables(study: str, summary: pd.DataFrame) -> dict[str, list[list[str]]]:
+    """For each dataset, its headings and then its rows."""
+    labels = list(summary.columns[1 : summary.columns.get_loc("seeds")])
+    columns = COLUMNS[study]
+    headings = [*map(str.capitalize, labels), *(column.heading for column in columns.values())]
+    return {
+        dataset: [headings]
+        + [
+            [str(row[label]) for label in labels]
+            + [format(row[name], column.style) for name, column in columns.items()]
+            for _, row in cells.iterrows()
+        ]
+        for dataset, cells in summary.groupby("dataset", sort=False)
+    }

@@ -1,0 +1,71 @@
+"""The two generators that need torch, trained for real."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import robustxai as rx
+from oracles import gaussian
+
+a, noise, u = gaussian(600, 3).T
+X = pd.DataFrame({"a": a, "b": 0.9 * a + 0.44 * noise, "rare": u > 1.405, "sign": a > 0})
+
+
+def test_the_vae_learns_shares_conditionals_and_a_neighbourhood():
+    vae = rx.generators.Vae(steps=1200).fit(X)
+    assert vae.sample(5000)["rare"].mean() == pytest.approx(X["rare"].mean(), abs=0.025)
+    row = vae.schema.encode(X.head(1).assign(a=1.0, b=0.9, sign=True))[0]
+    seeds = np.arange(3000)
+    drawn = vae.fill(
+        np.tile(row, (3000, 1)), np.tile([True, False, False, False], (3000, 1)), seeds
+    )
+    assert (drawn[:, 1].mean(), drawn[:, 1].std()) == pytest.approx((0.9, 0.44), abs=0.15)
+    assert drawn[:, 3].mean() > 0.9
+    around = vae.around(row, seeds)[:, 0]
+    assert around.mean() == pytest.approx(1, abs=0.25)
+    assert 0.05 < around.std() < 0.7
+
+
+def test_ctgan_keeps_a_rare_category_rare_and_takes_any_batch_size():
+    ctgan = rx.generators.Ctgan(steps=250, batch_size=64, pool=3000).fit(X[["a", "rare"]])
+    assert ctgan.sample(5000)["rare"].mean() == pytest.approx(X["rare"].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("generator", [rx.generators.Vae(steps=5), rx.generators.Ctgan(steps=1)])
+def test_a_fit_shows_progress_and_leaves_torch_as_it_was(generator, capsys):
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    generator.fit(X)
+    assert "%" in capsys.readouterr().err
+    assert torch.equal(torch.get_rng_state(), state)
+    assert torch.get_num_threads() == threads
+
+
+def test_without_the_extras_the_rest_works_and_the_install_command_is_given():
+    code = """
+import sys
+
+class Absent:
+    def find_spec(self, name, *rest):
+        if name in ("torch", "ctgan"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent())
+import robustxai as rx
+
+for name in ["forest", "vae", "ctgan"]:
+    grid = {"attacks": ["none"], "explainers": ["lime", "stock-shap"], "generators": [name]}
+    try:
+        print(len(rx.run({"datasets": ["mvnorm"], "rows": 1, "grid": [grid]}).cells), "cells")
+    except rx.InputError as error:
+        print(error)
+"""
+    forest, vae, ctgan = subprocess.check_output(
+        [sys.executable, "-c", code], text=True
+    ).splitlines()
+    assert forest == "2 cells"
+    assert vae.endswith('pip install ".[torch]"')
+    assert ctgan.endswith('pip install ".[ctgan]"')
