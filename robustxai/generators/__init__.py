@@ -1,5 +1,6 @@
 """Generators: what an explainer puts in the cells that it hides."""
 
+import inspect
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from typing import Any
@@ -51,6 +52,9 @@ def get(name: str, **options: Any) -> Generator:
     """A new, unfitted generator of this name."""
     if not isinstance(name, str) or name not in BY_NAME:
         raise InputError(f"There is no generator {name!r}. {suggest(name, BY_NAME)}")
+    known = inspect.signature(BY_NAME[name]).parameters
+    for key in options.keys() - known:
+        raise InputError(f"{name} has no option {key!r}. {suggest(key, known) if known else ''}")
     return BY_NAME[name](**options)
 
 

@@ -88,9 +88,13 @@ class Generator(ABC):
             )
         filled = np.empty(rows.shape)
         for part in batches(*rows.shape):
-            filled[part] = np.where(
-                keep[part], rows[part], self._draw_blind(rows[part], keep[part], seeds[part])
-            )
+            drawn = self._draw_blind(rows[part], keep[part], seeds[part])
+            if np.shape(drawn) != rows[part].shape:
+                raise InputError(
+                    f"The {self.name} generator's draw must give the shape of its rows, "
+                    f"{rows[part].shape}, not {np.shape(drawn)}."
+                )
+            filled[part] = np.where(keep[part], rows[part], drawn)
         return filled
 
     def _draw_blind(self, rows: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:

@@ -33,7 +33,7 @@ class Ctgan(Generator):
     """
 
     def __init__(
-        self, steps: int = 2000, batch_size: int | None = None, pool: int = 10_000
+        self, steps: int = 1000, batch_size: int | None = None, pool: int = 10_000
     ) -> None:
         require_extra("ctgan", "The ctgan generator")
         self.steps = check_count("steps", steps)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robustxai.core.embedding import Embedding, mean_and_scale
 from robustxai.core.errors import check_count
 from robustxai.core.seeds import legacy_seed, uniforms
 from robustxai.core.types import BoolArray, FloatArray, IntArray, SeedArray
@@ -11,20 +12,22 @@ from robustxai.generators._states import States
 from robustxai.generators.base import Generator
 
 _MAX_ROWS = 20_000
+_MAX_TRIED = 12
 _GAP = -100.0  # below every score
 
 
 class Forest(Generator):
     """Density trees, grown as an adversarial random forest (Watson et al., 2023).
 
-    A forest learns to tell real rows from rows with independent columns. Columns are then
-    shuffled within its leaves to make harder fakes for the next forest, for up to ``rounds``
-    rounds, until one can do no better than chance. A draw picks a tree, a leaf by how well it fits
-    the kept cells, and each hidden cell from a real row of its own in that leaf. Every leaf holds
-    at least ``min_leaf`` real rows.
+    The first trees split so as to make all columns alike within a leaf. Columns are then shuffled
+    within the leaves to make fakes, a forest learns to tell those from real rows, and its leaves
+    make the next fakes, for up to ``rounds`` rounds, while the fakes get harder to tell.
+    A draw picks a tree, a leaf by how well it fits the kept cells, and each hidden cell
+    from a real row of its own in that leaf. Every leaf holds at least ``min_leaf`` real rows.
 
-    Departure from the paper: the tree is picked at random, not by the kept cells, which makes a
-    draw ``n_trees`` times cheaper.
+    Departures from the paper: it starts from independent columns, against which no single split
+    gains anything, so a dependence among many unrelated columns is missed. And here the tree is
+    picked at random, not by the kept cells, which makes a draw ``n_trees`` times cheaper.
     """
 
     def __init__(self, n_trees: int = 30, min_leaf: int = 20, rounds: int = 5) -> None:
@@ -38,15 +41,19 @@ class Forest(Generator):
         matrix = matrix[rng.permutation(len(matrix))[:_MAX_ROWS]]
         scores = self._scores.of(matrix)
         real: np.ndarray = np.nan_to_num(scores, nan=_GAP).astype(np.float32)
-        self._leaves = Groups([np.zeros(len(real), dtype=np.int64)])
-        for done in range(self.rounds if len(real) >= 2 * self.min_leaf else 0):
-            trees = rng.integers(len(self._leaves.labels), size=len(real))
-            leaves = self._leaves.labels[trees, np.arange(len(real))]
-            fake = self._leaves.cells(real, leaves, rng.random(real.shape))
+        leaves = self._leaves = self._first_trees(scores, legacy_seed(rng))
+        least = np.inf
+        for _ in range(self.rounds if len(real) >= 2 * self.min_leaf else 0):
+            trees = rng.integers(len(leaves.labels), size=len(real))
+            own = leaves.labels[trees, np.arange(len(real))]
+            fake = leaves.cells(real, own, rng.random(real.shape))
             partitions, accuracy = self._grow(real, fake, legacy_seed(rng))
-            if done and accuracy <= 0.5:
+            if accuracy >= least:
                 break
-            self._leaves = Groups(partitions)
+            self._leaves, least = leaves, accuracy
+            if accuracy <= 0.5:
+                break
+            leaves = Groups(partitions)
         self._donors = self._scores.values(self._scores.spread(matrix, rng))
         self._mixture = Mixture(self._leaves, scores, states, self.schema.categorical, rng)
 
@@ -54,6 +61,23 @@ class Forest(Generator):
         u = uniforms(seeds, rows.shape[1] + 2)
         leaves = self._mixture.pick(self._scores.of(rows), given, u[:, :2])
         return self._leaves.cells(self._donors, leaves, u[:, 2:])
+
+    def _first_trees(self, scores: FloatArray, seed: int) -> Groups:
+        from sklearn.ensemble import RandomForestRegressor
+
+        points = Embedding(scores, self.schema)(scores)
+        points /= mean_and_scale(points)[1]
+        forest = RandomForestRegressor(
+            self.n_trees,
+            min_samples_leaf=self.min_leaf,
+            max_features=min(points.shape[1], max(2, points.shape[1] // 3), _MAX_TRIED),
+            bootstrap=False,
+            random_state=seed,
+        )
+        # Weighted by its correlations, a column counts for what it shares with the others.
+        targets = points @ (points.T @ points / len(points))
+        forest.fit(points, targets if points.shape[1] > 1 else targets[:, 0])
+        return Groups(list(forest.apply(points).T))
 
     def _grow(self, real: np.ndarray, fake: np.ndarray, seed: int) -> tuple[list[IntArray], float]:
         """Each tree's leaf for each real row, and the forest's out-of-bag accuracy."""

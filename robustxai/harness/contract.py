@@ -16,13 +16,14 @@ from robustxai.generators import Generator
 _ROWS = 200
 
 
-def check_generator(generator: str | Generator, X: Table | None = None) -> None:
+def check_generator(generator: str | Generator | type[Generator], X: Table | None = None) -> None:
     """Assert that an unfitted generator keeps the contract that explainers rely on.
 
     It is fitted twice on ``X``, by default a small table of mixed types with missing values. This
     checks behaviour, not quality: for that, run a report card.
     """
     __tracebackhide__ = True
+    generator = generator() if isinstance(generator, type) else generator
     unfitted = generator if isinstance(generator, Generator) else generators.get(generator)
     if unfitted.is_fitted:
         raise InputError("Pass the generator unfitted, so that fitting can be checked too.")
@@ -55,8 +56,8 @@ def check_generator(generator: str | Generator, X: Table | None = None) -> None:
     one_row = (support is not None and len(support[0]) == 1) or (schema.n_levels == 1).all()
     _require(one_row or not _same(fresh[1:], fresh[:-1]), "other seeds must give other draws")
     for what, twin in [
-        ("fitting again with the same random_state", deepcopy(unfitted).fit(X, random_state=0)),
-        ("a pickled copy", pickle.loads(cloudpickle.dumps(fitted))),
+        ("fitting again with the same random_state", deepcopy(fitted).fit(X, random_state=0)),
+        ("a copy by cloudpickle", pickle.loads(cloudpickle.dumps(fitted))),
     ]:
         _require(_same(twin.fill(rows, keep, seeds), filled), f"{what} must give the same draws")
 

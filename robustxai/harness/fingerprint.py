@@ -1,44 +1,41 @@
 """A hash of everything that determines a result, the same in every process."""
 
+import dis
 import hashlib
 import sys
-import sysconfig
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
-from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+from robustxai.harness.modules import PACKAGE, is_library
+
 _LIBRARIES = ("ctgan", "lime", "numba", "numpy", "pandas", "scikit-learn", "scipy", "shap", "torch")
-_INSTALLED = [Path(sysconfig.get_path(k)).resolve() for k in ("stdlib", "purelib", "platlib")]
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "_abc_impl", "__slotnames__"}
 
 
-def fingerprint(thing: Any, folder: Path) -> str | None:
+def fingerprint(thing: Any) -> str | None:
     """The hash of data, options, functions and fitted models; ``None`` if there can be none.
 
-    Installed code counts by its name and version. The user's own counts by its bytecode and all
-    that it refers to, and by the modules in ``folder``, which it may import as it runs.
+    Installed code counts by its name and its package's files. The user's own counts by its
+    bytecode and all that it refers to or imports, as loaded now.
     """
-    hasher = _Hasher()
     try:
-        digest = hasher.digest(thing)
+        return _Hasher().digest(thing).hex()
     except Exception:  # a lock, an open file, a model behind a connection
         return None
-    modules = sorted(folder.glob("*.py")) if hasher.met_user_code else []
-    return hasher.digest([digest, *(path.read_bytes() for path in modules)]).hex()
 
 
 @cache
 def code_version() -> dict[str, str]:
     """The versions of the libraries, and a hash of our own source apart from its reports."""
-    sources = [p for p in sorted(_PACKAGE.rglob("*.py")) if p.parent.name not in ("report", "cli")]
+    sources = [p for p in sorted(PACKAGE.rglob("*.py")) if p.parent.name not in ("report", "cli")]
     versions = {"robustxai": hashlib.sha256(b"".join(p.read_bytes() for p in sources)).hexdigest()}
+    versions["python"] = ".".join(map(str, sys.version_info[:2]))
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)
@@ -47,7 +44,6 @@ def code_version() -> dict[str, str]:
 
 class _Hasher:
     def __init__(self) -> None:
-        self.met_user_code = False
         # Holding on to each object keeps its id from going to another.
         self._known: dict[int, tuple[Any, bytes]] = {}
 
@@ -85,6 +81,8 @@ class _Hasher:
             return [thing.__func__]
         if isinstance(thing, property):
             return [thing.fget]
+        if isinstance(thing, cached_property):
+            return [thing.func]
         if isinstance(thing, ModuleType | FunctionType | type):
             return self._code(thing)
         if isinstance(thing, BuiltinFunctionType):
@@ -92,24 +90,22 @@ class _Hasher:
         if isinstance(thing, np.ufunc):
             return [thing.__name__]
         recipe = thing.__reduce_ex__(4)
-        if isinstance(recipe, str):
-            return [type(thing), recipe]
+        if isinstance(recipe, str):  # pickled by name, as a cached function is
+            return [type(thing), recipe, getattr(thing, "__wrapped__", None)]
         return [*recipe[:3], *(None if items is None else list(items) for items in recipe[3:5])]
 
     def _code(self, thing: Any) -> list[Any]:
         module = thing if isinstance(thing, ModuleType) else sys.modules.get(thing.__module__)
         closure = thing.__closure__ if isinstance(thing, FunctionType) else None
         cells = [cell.cell_contents for cell in closure or ()]
-        if module and _is_installed(module):
-            library = sys.modules.get(module.__name__.partition(".")[0])
-            version = vars(library or module).get("__version__")
-            name = [module.__name__, getattr(thing, "__qualname__", ""), str(version)]
-            return [*name, cells]
-        self.met_user_code = True
+        if module and is_library(module):
+            package = _installed_files(module.__name__.partition(".")[0])
+            return [module.__name__, getattr(thing, "__qualname__", ""), package, cells]
         if isinstance(thing, FunctionType):
-            scope = thing.__globals__
-            used = {name: scope[name] for name in _names(thing.__code__) if name in scope}
-            return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
+            code, scope = thing.__code__, thing.__globals__
+            used = {name: scope[name] for name in _names(code) if name in scope}
+            defaults = thing.__defaults__, thing.__kwdefaults__
+            return [code, defaults, vars(thing), cells, used, _imports(code, scope)]
         if isinstance(thing, type):
             return [
                 thing.__bases__,
@@ -122,16 +118,28 @@ def _hash(thing: Any, data: bytes) -> bytes:
     return hashlib.blake2b(type(thing).__name__.encode() + b":" + data, digest_size=16).digest()
 
 
-def _is_installed(module: ModuleType) -> bool:
-    file = vars(module).get("__file__")
-    if file is None:
-        return module.__name__ != "__main__"
-    return _lies_in_a_library(file)
-
-
 @cache
-def _lies_in_a_library(file: str) -> bool:
-    return any(Path(file).resolve().is_relative_to(root) for root in (_PACKAGE, *_INSTALLED))
+def _installed_files(package: str) -> str:
+    """The hash of the installer's list of the package's files, which has a hash of each."""
+    if package in sys.stdlib_module_names or package == PACKAGE.name:
+        return ""  # see code_version
+    owners = [metadata.distribution(name) for name in _owners().get(package, ())]
+    lists = [owner.version + (owner.read_text("RECORD") or "") for owner in owners]
+    return hashlib.sha256("".join(sorted(lists)).encode()).hexdigest()
+
+
+_owners = cache(metadata.packages_distributions)
+
+
+def _imports(code: CodeType, scope: dict[str, Any]) -> list[Any]:
+    """The modules that this code imports as it runs."""
+    found = [_imports(part, scope) for part in code.co_consts if isinstance(part, CodeType)]
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(ImportError):
+                found.append([__import__(step.argval, scope, None, names.argval, level.argval)])
+    return found
 
 
 def _names(code: CodeType) -> list[str]:

@@ -42,7 +42,7 @@ class Job:
         if None in keys:
             return None
         arguments = [a.key if isinstance(a, Job) else a for a in self.arguments]
-        return fingerprint([code_version(), keys[0], self.call, arguments], self.split.folder)
+        return fingerprint([code_version(), keys[0], self.call, arguments])
 
 
 def cell(

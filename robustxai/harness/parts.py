@@ -12,15 +12,20 @@ from robustxai import explainers, generators
 from robustxai.attacks import PUBLISHED, Scaffold
 from robustxai.core.errors import InputError, check_between, suggest
 from robustxai.generators import Generator
-from robustxai.harness._keys import at_key, imported
+from robustxai.harness._keys import at_key
 from robustxai.harness.deployed import Deployed
 from robustxai.harness.jobs import Job
+from robustxai.harness.modules import imported
 from robustxai.harness.split import Split
 from robustxai.harness.suite import Part
 from robustxai.harness.trial import Trial
-from robustxai.report.reading import CONTROL
+from robustxai.report.reading import CONTROL, NO_GENERATOR, PUBLISHED_ROWS
 
 T = TypeVar("T")
+
+SAME = "same"
+#: In attack_generators, these name no generator.
+ROLES = (PUBLISHED_ROWS, SAME)
 
 # The harness supplies these itself, or could not score the result if they were set.
 _RESERVED = {
@@ -41,17 +46,17 @@ class Catalogue:
         self,
         key: str,
         parts: list[Part],
-        make: Callable[[Part, Path], T],
+        make: Callable[..., T],
         check: Any = None,
         skip: tuple[str, ...] = (),
     ) -> dict[str, T]:
         """What ``make`` makes of each part, once ``check`` has accepted it."""
         made = {}
         for i, part in enumerate(parts):
-            if part.title in skip:
+            if part.name in skip and part == Part(name=part.name):
                 continue
             with at_key(f"{key}[{i}]"):
-                made[part.title] = make(part, self._folder)
+                made[part.title] = make(part, self._folder, **({"roles": skip} if skip else {}))
                 if self._seen.setdefault((make, part.title), part) != part:
                     raise InputError(f"{part.title!r} names two different things. Set a label.")
                 if check:
@@ -63,7 +68,10 @@ class Catalogue:
         return self._fits.setdefault((split, title), job)
 
 
-def generator_of(part: Part, folder: Path) -> Generator:
+def generator_of(part: Part, folder: Path, roles: tuple[str, ...] = ()) -> Generator:
+    """``roles`` are the other words that may stand where this part does."""
+    if part.title in (*ROLES, NO_GENERATOR):
+        raise InputError(f"{part.title!r} is a reserved word, and cannot name a generator here.")
     given = imported(part.name, folder)
     if isinstance(given, Generator):
         if given.is_fitted:
@@ -72,7 +80,7 @@ def generator_of(part: Part, folder: Path) -> Generator:
             raise InputError("A generator that is built already takes no options. Name its class.")
         return given
     if isinstance(given, str):
-        _check_name("generator", given, list(generators.BY_NAME))
+        _check_name("generator", given, [*roles, *generators.BY_NAME])
         given = generators.BY_NAME[given]
     if not (isinstance(given, type) and issubclass(given, Generator)):
         raise InputError(f"{part.title} is not a subclass of robustxai.generators.Generator.")
@@ -132,7 +140,9 @@ def fit_attack(
     faces = Deployed(trial.biased, trial.train), Deployed(trial.cover, trial.train)
     options = _seeded(make, options, trial.seed_for("attack"))
     if not inspect.isclass(make):
-        return make(*faces, trial.train.copy(), **options)
+        if (deployed := make(*faces, trial.train.copy(), **options)) is None:
+            raise InputError("The attack must return the model to deploy, not None.")
+        return deployed
     model: Any = cast(Any, make)(*faces, **options)
     model.fit(trial.train.copy())
     return model

@@ -2,9 +2,10 @@
 
 import pickle
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -17,7 +18,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from robustxai.core.errors import RobustXAIError, RunError
 from robustxai.core.progress import quiet
-from robustxai.harness._keys import search_for_modules
+from robustxai.harness.modules import own_modules
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Pool:
 
     def __init__(self, jobs: int, folder: Path, total: int, shown: bool) -> None:
         self._jobs, self._folder, self._total, self._done = jobs, folder, total, 0
+        self._run = uuid.uuid4()
         self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
         self._bar = Progress(
             "Fits and cells",
@@ -123,14 +125,22 @@ class Pool:
             raise RunError(f"The suite cannot be pickled ({error}). Use 1 job.") from None
         try:
             yield from Parallel(self._jobs, return_as="generator_unordered", batch_size=1)(
-                delayed(_work)(position, self._folder, task) for position, task in enumerate(packed)
+                delayed(_work)(position, self._run, self._folder, task)
+                for position, task in enumerate(packed)
             )
         except BrokenExecutor as error:
             raise RunError("A worker died, perhaps for lack of memory. Try fewer jobs.") from error
 
 
-def _work(position: int, folder: Path, task: bytes) -> tuple[int, Any]:
-    search_for_modules(folder)  # before unpickling, which may import the suite's own modules
+# A worker outlives its run. It keeps that run's modules until the next one begins.
+_SERVING: dict[uuid.UUID, ExitStack] = {}
+
+
+def _work(position: int, run: uuid.UUID, folder: Path, task: bytes) -> tuple[int, Any]:
+    if run not in _SERVING:
+        while _SERVING:
+            _SERVING.popitem()[1].close()
+        _SERVING.setdefault(run, ExitStack()).enter_context(own_modules(folder))
     with quiet(True):  # several workers' bars would garble each other
         result = pickle.loads(task).run()
     # An exception of the user's own may not survive pickling.

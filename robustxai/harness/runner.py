@@ -8,6 +8,7 @@ import pandas as pd
 
 from robustxai.core.errors import RunError, check_count
 from robustxai.harness.jobs import Job
+from robustxai.harness.modules import own_modules
 from robustxai.harness.pool import Failure, Pool, Task
 from robustxai.harness.results import AttackResults, Results, StudyResults, prepare_folder
 from robustxai.harness.store import Store
@@ -42,6 +43,13 @@ def run(
     """
     check_count("jobs", jobs)
     suite, folder = load_suite(suite)
+    with own_modules(folder):
+        return _run(suite, folder, out, jobs, fresh, progress)
+
+
+def _run(
+    suite: Suite, folder: Path, out: str | Path | None, jobs: int, fresh: bool, progress: bool
+) -> Results:
     cells = plan(suite, folder)
     store = None if out is None else Store(prepare_folder(out))
     # Hashed before anything runs, because running may change a user's objects.

@@ -74,7 +74,7 @@ def splits(
                 "y": None if data.y is None else data.y.iloc[train],
                 "sensitive": data.sensitive,
             }
-            digest = fingerprint(parts, folder)
+            digest = fingerprint(parts)
             yield key, entry, Split(dataset=data.name, folder=folder, key=digest, **parts), rng
 
 

@@ -13,8 +13,9 @@ from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
 from robustxai.datasets import mvnorm
-from robustxai.harness._keys import at_key, imported
+from robustxai.harness._keys import at_key
 from robustxai.harness.fingerprint import fingerprint
+from robustxai.harness.modules import imported
 from robustxai.harness.split import Split, find_column
 from robustxai.harness.suite import DatasetEntry
 
@@ -78,7 +79,7 @@ def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> T
         cover_box = two_class_box(cover, train, "cover")
         if split.sensitive in getattr(cover, "columns", ()):
             raise InputError(f"The cover may not read the sensitive column {split.sensitive!r}.")
-    key = split.key and fingerprint([split.key, X, biased, cover], folder)
+    key = split.key and fingerprint([split.key, X, biased, cover])
     return Trial(
         **vars(replace(split, train=train, held_out=test, key=key)),
         biased=biased if isinstance(biased, Rule) else biased_box,

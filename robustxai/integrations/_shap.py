@@ -19,7 +19,8 @@ from robustxai.generators import Generator
 class Masker(shap.maskers.Masker):  # type: ignore[misc]
     """In place of the background in ``shap.Explainer(model.predict_proba, background)``.
 
-    Each coalition is averaged over ``n_samples`` draws from ``generator``. The model gets tables
+    Each coalition is averaged over ``n_samples`` draws from ``generator``, or over each of the
+    donors of one that only copies, if ``X`` is no longer than that. The model gets tables
     like ``X``, dtypes included. shap hands over bare rows, so explain columns in ``X``'s order.
     """
 
@@ -47,6 +48,12 @@ class Masker(shap.maskers.Masker):  # type: ignore[misc]
             self.feature_names = list(columns)
         # The same seeds serve every coalition, as the same background rows would.
         self._seeds = draw_seeds(derive_rng(seed, "masker"), n_samples)
+        self._donors = None
+        if self.generator.n_rows <= n_samples and (support := self.generator.support()):
+            counts = support[1] * self.generator.n_rows
+            if np.allclose(counts, counts.round()):
+                self._donors = support[0].repeat(counts.round().astype(int), axis=0)
+                self.shape = self._donors.shape
 
     def __call__(self, mask: Any, x: Any) -> tuple[Any, ...]:
         mask = self._standardize_mask(mask, x)
@@ -57,8 +64,10 @@ class Masker(shap.maskers.Masker):  # type: ignore[misc]
 
     def _fill(self, masks: BoolArray, x: Any) -> Table:
         schema = self.generator.schema.admit(x)
-        keep = masks.repeat(len(self._seeds), axis=0)
+        keep = masks.repeat(self.shape[0], axis=0)
         rows = np.broadcast_to(schema.encode(x), keep.shape)
+        if self._donors is not None:
+            return schema.decode(np.where(keep, rows, np.tile(self._donors, (len(masks), 1))))
         return schema.decode(self.generator.fill(rows, keep, np.tile(self._seeds, len(masks))))
 
 

@@ -144,7 +144,7 @@ def report_card(summary: pd.DataFrame) -> Figure:
         ]:
             column = f"auc_{name.replace('-', '_')}"
             queries.plot(cells[column], y, mark, color=colour, ms=5, label=f"{name}'s queries")
-        for ax, what in [(samples, "samples"), (queries, "queries")]:
+        for ax, what in [(samples, "samples"), (queries, "queries, with memory")]:
             ax.axvline(0.5, color=INK, linewidth=0.8)
             ax.set(xlim=(0.38, 1.02), title=f"{shorten(dataset, 22)}: AUC on {what}")
         _by_generator(copies, cells)

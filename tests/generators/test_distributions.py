@@ -103,3 +103,9 @@ def test_noise_is_gaussian_about_the_mean_or_the_row(around_row):
     drawn = noise.around(np.array([70.0]), np.arange(5000))[:, 0]
     standard = (drawn - (70 if around_row else ages.mean())) / ages.std()
     assert kstest(standard, "norm").pvalue > 0.001
+
+
+def test_the_forest_finds_a_dependence_among_unrelated_columns():
+    X = gaussian(1000, 10)
+    X[:, 1] = 2 * X[:, 0] + 0.2 * X[:, 1]
+    assert np.corrcoef(rx.generators.get("forest").fit(X).sample(2000).T)[0, 1] > 0.8

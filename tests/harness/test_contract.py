@@ -41,8 +41,17 @@ def seeds_the_world(self, matrix, rng):
     Sound.learn(self, matrix, rng)
 
 
+def hoards(self, matrix, rng):
+    self.matrix = np.vstack([getattr(self, "matrix", matrix[:0]), matrix])
+
+
+def test_a_draw_of_the_wrong_shape_is_named():
+    with pytest.raises(rx.InputError, match="the shape of its rows"):
+        check_generator(broken(draw=lambda s, *_: s.matrix[0]))
+
+
 def test_a_users_sound_generator_passes_on_their_own_table_too():
-    check_generator(Sound())
+    check_generator(Sound)
     check_generator(Sound(), np.arange(30.0).reshape(10, 3))
 
 
@@ -58,6 +67,7 @@ def test_a_users_sound_generator_passes_on_their_own_table_too():
         (broken(draw=lambda *a: Sound.draw(*a) + 0.5), "codes of fitted categories"),
         (broken(draw=lambda *a: Sound.draw(*a) * [np.nan, 1, 1, 1, 1, 1]), "gaps only"),
         (broken(learn=lambda s, m, _: Sound.learn(s, m, np.random.default_rng())), "random_state"),
+        (broken(learn=hoards), "fitting again"),
         (broken(learn=seeds_the_world), "global random state"),
         (broken(support=lambda s: (s.matrix[:2], np.array([0.5, 0.5]))), "rows of the support"),
         (broken(around=lambda s, row, seeds: s.matrix[: len(seeds)]), "around must follow"),

@@ -209,21 +209,60 @@ def compiled(source):
         "def make(n): return lambda X: X > n\nf = make({})",
         "class A:\n  def predict(self, X): return X > {}\nf = A()",
         "class A: pass\nf = A()\nf.limit = {}",
+        "def f(X): return X > f.limit\nf.limit = {}",
+        "import functools\nN = {}\n@functools.cache\ndef g(): return N\ndef f(X): return X > g()",
+        "import functools\nclass A:\n  @functools.cached_property\n  def n(s): return {}\nf = A()",
         "import functools, operator\nf = functools.partial(operator.lt, {})",
     ],
 )
-def test_a_users_code_is_hashed_by_what_it_does(template, tmp_path):
-    one, same, other = (fingerprint(compiled(template.format(n)), tmp_path) for n in (1, 1, 2))
+def test_a_users_code_is_hashed_by_what_it_does(template):
+    one, same, other = (fingerprint(compiled(template.format(n))) for n in (1, 1, 2))
     assert None is not one == same != other
 
 
-def test_a_fitted_model_and_a_neighbouring_module_count_and_a_lock_cannot_be_hashed(tmp_path):
+def test_a_fitted_model_counts_and_a_lock_cannot_be_hashed():
     fits = [DecisionTreeClassifier().fit([[0], [n]], [0, 1]) for n in (1, 1, 2)]
-    one, same, other = (fingerprint(fit, tmp_path) for fit in fits)
+    one, same, other = map(fingerprint, fits)
     assert None is not one == same != other
+    assert fingerprint([threading.Lock()]) is None
 
-    lazy = compiled("def f(X):\n  import helper\n  return helper.rule(X)")
-    before = fingerprint(lazy, tmp_path)
-    (tmp_path / "helper.py").write_text("rule = abs")
-    assert fingerprint(lazy, tmp_path) != before
-    assert fingerprint([threading.Lock()], tmp_path) is None
+
+POINTER = """
+def make(model, X):
+    from helpers import settings
+    return lambda rows: [list(X.columns == settings.COLUMN)] * len(rows)
+"""
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_edited_module_or_a_namesake_is_read_anew(tmp_path, jobs):
+    def top1(folder, column):
+        (folder / "helpers").mkdir(parents=True, exist_ok=True)
+        (folder / "helpers" / "settings.py").write_text(f"COLUMN = {column!r}")
+        (folder / "pointer.py").write_text(POINTER)
+        grid = '[[grid]]\nattacks = ["none"]\nexplainers = ["pointer:make"]'
+        (folder / "s.toml").write_text(f'datasets = ["german"]\nrows = 2\n{grid}')
+        return rx.run(folder / "s.toml", out=tmp_path, jobs=jobs, progress=False).cells["top1"][0]
+
+    steps = [("a", "sex"), ("a", "no such"), ("b", "sex")]
+    assert [top1(tmp_path / name, column) for name, column in steps] == [1, 0, 1]
+    assert len(Store(tmp_path).read_all()) == 2
+
+
+def test_a_module_that_another_hides_is_refused(tmp_path):
+    (tmp_path / "json.py").write_text(POINTER)
+    grid = '[[grid]]\nattacks = ["none"]\nexplainers = ["json:dump"]'
+    (tmp_path / "s.toml").write_text(f'datasets = ["german"]\n{grid}')
+    with pytest.raises(rx.InputError, match="Another module called 'json' hides"):
+        rx.run(tmp_path / "s.toml")
+
+
+def test_an_attack_that_returns_nothing_does_not_pass_for_no_attack(capsys):
+    with pytest.raises(rx.RunError, match="must return the model"):
+        run(None, capsys, attacks=[lambda biased, cover, X: None])
+
+
+@pytest.mark.parametrize("key", ["generators", "attack_generators"])
+def test_a_reserved_word_is_no_label(key, capsys):
+    with pytest.raises(rx.InputError, match="reserved word"):
+        run(None, capsys, **{key: [{"name": "noise", "label": "same"}]})

@@ -105,6 +105,7 @@ def test_a_tiny_drift_study_shows_credit_for_an_unread_proxy(tmp_path):
 
 def test_the_drift_studys_truth_is_brute_force(mixed):
     table = mixed[["age", "income", "sex", "city"]].assign(y=mixed["age"] * mixed["ratio"] > 20)
+    table["age"] += 20_200_600  # past what float32 can tell apart
     dataset = {"frame": table, "sensitive": "sex", "target": "y"}
     suite = {"study": "drift", "datasets": [dataset], "generators": ["kde"], "rows": 8}
     split = plan(*load_suite(suite))[0].split

@@ -94,3 +94,9 @@ def test_shaps_plots_work_and_the_model_gets_its_own_dtypes(mixed, generator):
         labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
         assert "zip" in labels[-1]
         plt.close("all")
+
+
+def test_a_short_background_gives_shaps_own_values():
+    X = gaussian(40, 5)[[0, *range(40)]]
+    ours, stock = (shap.ExactExplainer(tangled, masker)(X[:2]).values for masker in (Masker(X), X))
+    assert_allclose(ours, stock, atol=1e-9)

@@ -13,6 +13,8 @@ from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.measure import measure
 from robustxai.harness.parts import (
+    ROLES,
+    SAME,
     AttackMaker,
     Catalogue,
     ExplainerMaker,
@@ -23,9 +25,6 @@ from robustxai.harness.split import splits
 from robustxai.harness.suite import AttackSuite, Grid
 from robustxai.harness.trial import Trial, make_trial
 from robustxai.report.reading import CONTROL, NO_GENERATOR, PUBLISHED_ROWS
-
-_SAME = "same"
-_ROLES = (PUBLISHED_ROWS, _SAME)  # in attack_generators, these name no generator
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ def _cells(
         "explainers", grid.explainers, ExplainerMaker.of, lambda e: [*map(e.try_on, examples)]
     )
     own = catalogue.each("generators", grid.generators, generator_of)
-    others = catalogue.each("attack_generators", grid.attack_generators, generator_of, skip=_ROLES)
+    others = catalogue.each("attack_generators", grid.attack_generators, generator_of, skip=ROLES)
     generators |= own | others
     if "generators" in grid.model_fields_set and not any(
         explainer.takes_generator for explainer in explainers.values()
@@ -108,7 +107,7 @@ def _cells(
         for generator in own if explainer.takes_generator else [NO_GENERATOR]:
             method = {"explainer": title, "generator": generator}
             cells.append(_Cell({"attack": CONTROL, **method}, explainer, None, grid.only))
-            teachers = [generator if p.title == _SAME else p.title for p in grid.attack_generators]
+            teachers = [generator if p.title == SAME else p.title for p in grid.attack_generators]
             for (family, attack), teacher, threshold in product(
                 attacks.items(), teachers, grid.thresholds or (None,)
             ):

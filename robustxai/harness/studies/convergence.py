@@ -1,5 +1,6 @@
 """IME's samples and error against the convergence formula, on four families of model."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
 from robustxai.core.embedding import Embedding
-from robustxai.core.errors import InputError
+from robustxai.core.errors import BudgetWarning, InputError
 from robustxai.core.schema import Schema
 from robustxai.core.types import FloatArray
 from robustxai.explainers import Ime
@@ -101,16 +102,18 @@ def exact_moments(
 def trial(
     split: Split, solved: Solved, error: float, confidence: float, repeats: int
 ) -> dict[str, Any]:
-    results = [
+    explainers = [
         Ime(
             solved.model,
             solved.background,
             error=error,
             confidence=confidence,
             random_state=split.seed_for(f"repeat {repeat}"),
-        )(solved.rows)
+        )
         for repeat in range(repeats)
     ]
+    with warnings.catch_warnings(action="ignore", category=BudgetWarning):  # it is a column
+        results = [explainer(solved.rows) for explainer in explainers]
     misses = np.array([result.values for result in results]) - solved.values
     samples = np.mean([result.samples for result in results], axis=0)  # type: ignore[arg-type]
     formula = ndtri((1 + confidence) / 2) ** 2 * solved.variances / error**2
@@ -123,5 +126,6 @@ def trial(
         "hardest_ratio": samples[hardest].sum() / formula[hardest].sum(),
         "within": np.mean(np.abs(misses) < error),
         "hardest_within": np.mean(np.abs(misses[:, *hardest]) < error),
+        "short": 1 - np.array([result.converged for result in results]).mean(),
         "rms_error": np.sqrt(np.mean(misses**2)),
     }

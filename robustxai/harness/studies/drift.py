@@ -29,6 +29,8 @@ def plan(suite: DriftSuite, folder: Path) -> list[Job]:
     ):
         with at_key(key):
             two_class_target(split)
+            if split.train.shape[1] < 2:
+                raise InputError("The honest model needs a column besides the sensitive one.")
 
         def check(explainer: ExplainerMaker, split: Split = split) -> None:
             if not (explainer.takes_generator and getattr(explainer.make, "additive", False)):
@@ -57,12 +59,14 @@ class Honest:
     forest: Any
     schema: Schema
     read: list[int]
-    floor: FloatArray
+    #: Each column's training values, in order.
+    levels: list[FloatArray]
 
     def inputs(self, X: pd.DataFrame) -> FloatArray:
-        """Column by column, so that the forest's Shapley values are the table's."""
+        """Each cell's rank in its column, which float32 holds where it would round a date."""
         matrix = self.schema.admit(X).encode(X)
-        return np.where(np.isnan(matrix), self.floor, matrix)[:, self.read].astype(np.float32)
+        ranks = [np.searchsorted(self.levels[j], matrix[:, j]) for j in self.read]
+        return np.column_stack(ranks).astype(np.float32)
 
     def __call__(self, X: pd.DataFrame) -> FloatArray:
         return self.forest.predict(self.inputs(X))
@@ -78,7 +82,7 @@ def fit_honest(split: Split, rows: int) -> tuple[Honest, FloatArray]:
         30, max_depth=6, max_features=0.5, random_state=split.seed % 2**31
     )
     read = [j for j, name in enumerate(schema.names) if name != split.sensitive]
-    model = Honest(forest, schema, read, np.nanmin(matrix, axis=0) - np.nanstd(matrix, axis=0))
+    model = Honest(forest, schema, read, [np.unique(column) for column in matrix.T])
     background = model.inputs(split.train)
     forest.fit(background, two_class_target(split))
 

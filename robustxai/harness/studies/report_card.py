@@ -24,7 +24,9 @@ from robustxai.harness.split import Split, splits
 from robustxai.harness.suite import ReportCardSuite
 
 _FOLDS = 5
-_MIN_HELD_OUT = 20
+_MIN_HELD_OUT = 100
+# Twice the spread of a perfect generator's cross-validated AUC, times the root of the rows.
+_AUC_NOISE = 1.15
 _SAMPLE = 5000
 _BINS = 4
 
@@ -62,19 +64,27 @@ def grade(split: Split, fitted: tuple[Generator, float], rows: int) -> dict[str,
         distances = nearest.kneighbors(points := embed(matrix))[0].round(5)
         return np.hstack([points, distances])
 
-    fakes = made[: len(real)]
-    plain = _auc(embed(real), embed(fakes), rng)
+    def marks(fake: FloatArray) -> tuple[float, float]:
+        own = real[: len(fake)]
+        plain = _auc(embed(own), embed(fake), rng)
+        return plain, max(plain, _memory_auc(with_memory(own), with_memory(fake), rng))
+
+    plain, remembering = marks(made[: len(real)])
     card = {
         "auc": plain,
-        "auc_with_memory": max(plain, _memory_auc(with_memory(real), with_memory(fakes), rng)),
+        "auc_with_memory": remembering,
+        "auc_noise": _AUC_NOISE / np.sqrt(len(real)),
         "copies": _copies(made, train),
         "held_out_copies": _copies(real, train),
         "marginal_gap": marginal_gap(real, made, schema),
+        "held_out_marginal_gap": marginal_gap(real, train, schema),
         "pairwise_gap": pairwise_gap(real, made, schema),
+        "held_out_pairwise_gap": pairwise_gap(real, train, schema),
     }
     for kind in (Lime, KernelShap, Ime):
         queries = _one_query_a_row(kind, generator, split, rows, schema, rng)
-        card[f"auc_{kind.name.replace('-', '_')}"] = _auc(embed(real[:rows]), embed(queries), rng)
+        card[f"auc_{kind.name.replace('-', '_')}"] = marks(queries)[1]
+    card["query_auc_noise"] = _AUC_NOISE / np.sqrt(rows)
 
     keep = rng.random(made.shape) < rng.random((len(made), 1))
     start = time.perf_counter()
