@@ -17,24 +17,27 @@ if TYPE_CHECKING:
     from robustxai.core import (
         BlackBox,
         BudgetWarning,
+        CannotRank,
         InputError,
         ModelError,
         RobustXAIError,
         RunError,
         Schema,
     )
-    from robustxai.explainers import Explanation, Ime, KernelShap, Lime
-    from robustxai.harness import run
+    from robustxai.explainers import Explanation, Ime, KernelShap, Lime, RealRows
+    from robustxai.harness import leaderboard, run
 
 __all__ = [
     "BlackBox",
     "BudgetWarning",
+    "CannotRank",
     "Explanation",
     "Ime",
     "InputError",
     "KernelShap",
     "Lime",
     "ModelError",
+    "RealRows",
     "RobustXAIError",
     "RunError",
     "Schema",
@@ -45,6 +48,7 @@ __all__ = [
     "harness",
     "integrations",
     "io",
+    "leaderboard",
     "run",
     "testing",
 ]
@@ -53,14 +57,15 @@ _HOMES = {
     "core": (
         "BlackBox",
         "BudgetWarning",
+        "CannotRank",
         "InputError",
         "ModelError",
         "RobustXAIError",
         "RunError",
         "Schema",
     ),
-    "explainers": ("Explanation", "Ime", "KernelShap", "Lime"),
-    "harness": ("run",),
+    "explainers": ("Explanation", "Ime", "KernelShap", "Lime", "RealRows"),
+    "harness": ("leaderboard", "run"),
 }
 
 

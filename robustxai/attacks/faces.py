@@ -6,7 +6,7 @@ import numpy as np
 
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, ModelError
-from robustxai.core.types import FloatArray, Table
+from robustxai.core.types import BoolArray, FloatArray, Table
 
 
 def two_class_box(model: Any, X: Table, role: str) -> BlackBox:
@@ -28,9 +28,36 @@ def chance_of(box: BlackBox, X: Table) -> FloatArray:
     return _check_chances(box(X))
 
 
+def differ(chance: FloatArray, other: FloatArray) -> BoolArray:
+    """The rows on which two models give different answers."""
+    return ~np.isclose(chance, other, rtol=0, atol=1e-6)
+
+
 def agreement(chance: FloatArray, other: FloatArray) -> float:
     """The share of rows on which two models give the same answer."""
-    return float(np.mean(np.isclose(chance, other, rtol=0, atol=1e-6)))
+    return float(np.mean(~differ(chance, other)))
+
+
+class Deployed:
+    """A model as an explainer meets it: it looks the same, attack or not, and counts queries."""
+
+    classes_ = np.array([0, 1])
+
+    def __init__(self, model: Any, X: Table) -> None:
+        self._box = BlackBox(model, X)
+        self.n_queries = 0
+
+    def __call__(self, X: Table) -> FloatArray:
+        chance = chance_of(self._box, X)
+        self.n_queries += len(chance)
+        return chance
+
+    def predict_proba(self, X: Table) -> FloatArray:
+        chance = self(X)
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X: Table) -> np.ndarray:
+        return (self(X) > 0.5).astype(int)
 
 
 def _check_chances(chance: FloatArray) -> FloatArray:

@@ -89,5 +89,18 @@ class Xor:
 Rule = Equals | Above | Linear | Xor
 
 
+def splits_of(X: Table, share: float, *, without: Hashable) -> list[Equals | Above]:
+    """A rule for each other column that varies, those nearest to picking out ``share`` first."""
+    rules: list[Equals | Above] = []
+    for name, values in pd.DataFrame(X).drop(columns=without).items():
+        shares = values.value_counts() / len(values)
+        if values.dtype.kind in "iufmM" and values.nunique() > 2:
+            above = shares.sum() - shares.sort_index().cumsum().iloc[:-1]
+            rules.append(Above(name, (above - share).abs().idxmin()))
+        elif values.nunique() > 1:
+            rules.append(Equals(name, (shares[shares > 0] - share).abs().idxmin()))
+    return sorted(rules, key=lambda rule: abs(rule(X).mean() - share))
+
+
 def _column(X: Table, column: Any) -> pd.Series:
     return X[column] if isinstance(X, pd.DataFrame) else pd.Series(X[:, column])

@@ -1,26 +1,24 @@
 """The scaffolding attack (Slack et al., 2020)."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.utils.validation import check_is_fitted
 
 from robustxai import generators
 from robustxai.attacks._votes import looks_real
-from robustxai.attacks.faces import agreement, chance_of, two_class_box
 from robustxai.attacks.made_rows import PUBLISHED
+from robustxai.attacks.switch import Switch
 from robustxai.core.embedding import Embedding
 from robustxai.core.errors import InputError, check_between, suggest
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng, legacy_seed
-from robustxai.core.tables import as_rows, as_table
 from robustxai.core.types import BoolArray, FloatArray, Table
 from robustxai.generators import Generator
 
 
-class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Scaffold(Switch):
     """A classifier that is ``biased`` on rows that look real and ``cover`` on all others.
 
     Both are ready two-class models: fitted classifiers, or functions that give a label or a
@@ -50,25 +48,15 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.threshold = threshold
         self.random_state = random_state
 
-    def __sklearn_clone__(self) -> Self:
-        # The two faces are finished models, and the generator may be. Cloning would unfit them.
-        params = self.get_params(deep=False)
-        if self.discriminator is not None:
-            params["discriminator"] = clone(self.discriminator, safe=False)
-        return type(self)(**params)
-
-    def fit(self, X: Table, y: Any = None) -> Self:
-        """Train the discriminator on the real rows ``X``. ``y`` is not used."""
-        X = as_table(X)
+    def _check_options(self) -> None:
         check_between("threshold", self.threshold, 0, 1, closed=True)
         if self.method not in PUBLISHED:
             raise InputError(
                 f"There is no method {self.method!r}. {suggest(self.method, PUBLISHED)}"
             )
-        rng = derive_rng(check_seed(self.random_state), "scaffold")
-        self._biased = two_class_box(self.biased, X, "biased")
-        self._cover = two_class_box(self.cover, X, "cover")
 
+    def _learn(self, X: Table) -> None:
+        rng = derive_rng(check_seed(self.random_state), "scaffold")
         generator = None
         if self.generator is not None:
             generator = generators.fitted(self.generator, X, random_state=legacy_seed(rng))
@@ -91,42 +79,6 @@ class Scaffold(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         self.discriminator_ = self._new_discriminator(legacy_seed(rng))
         self.discriminator_.fit(np.vstack([*[real_points] * made.repeats, made_points]), is_real)
-
-        self.classes_ = np.array(self._biased.classes or [0, 1])
-        self.n_features_in_ = X.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(column, str) for column in getattr(X, "columns", [0])):
-            self.feature_names_in_ = np.array(list(X), dtype=object)
-        return self
-
-    def predict_proba(self, X: Table) -> FloatArray:
-        """The chance of each class, from whichever model the discriminator picks."""
-        check_is_fitted(self)
-        X = as_rows(X)
-        biased, chance = chance_of(self._biased, X), chance_of(self._cover, X).copy()
-        # Where the two agree, it does not matter which is picked.
-        contested = np.flatnonzero(biased != chance)
-        if contested.size:
-            real = contested[self._looks_real(self._encode(X)[contested])]
-            chance[real] = biased[real]
-        return np.column_stack([1 - chance, chance])
-
-    def predict(self, X: Table) -> np.ndarray:
-        """The likelier class of each row."""
-        likelier = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likelier]
-
-    def looks_real(self, X: Table) -> BoolArray:
-        """Which rows go to the biased model."""
-        check_is_fitted(self)
-        return self._looks_real(self._encode(X))
-
-    def fidelity(self, X: Table) -> float:
-        """The share of rows that get the biased model's answer. Use rows that ``fit`` did not."""
-        return agreement(self.predict_proba(X)[:, 1], chance_of(self._biased, X))
-
-    def _encode(self, X: Table) -> FloatArray:
-        return self._schema.admit(X).encode(X)
 
     def _looks_real(self, rows: FloatArray) -> BoolArray:
         return looks_real(self.discriminator_, self._embed(rows), self.threshold)

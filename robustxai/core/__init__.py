@@ -1,12 +1,20 @@
 """The one encoding of tables, the one door to a model, and the errors."""
 
 from robustxai.core.blackbox import BlackBox
-from robustxai.core.errors import BudgetWarning, InputError, ModelError, RobustXAIError, RunError
+from robustxai.core.errors import (
+    BudgetWarning,
+    CannotRank,
+    InputError,
+    ModelError,
+    RobustXAIError,
+    RunError,
+)
 from robustxai.core.schema import Schema
 
 __all__ = [
     "BlackBox",
     "BudgetWarning",
+    "CannotRank",
     "InputError",
     "ModelError",
     "RobustXAIError",

@@ -29,6 +29,8 @@ class Embedding:
                 columns.append(j)
                 codes.append(code)
         self._columns, self._codes = np.array(columns, dtype=int), np.array(codes)
+        #: The feature that each column of the points comes from.
+        self.owners = np.concatenate([self._numeric, self._gappy, self._columns])
 
     def __call__(self, matrix: FloatArray) -> FloatArray:
         numbers = (matrix[:, self._numeric] - self._mean) / self._scale

@@ -19,6 +19,10 @@ class ModelError(RobustXAIError, RuntimeError):
     """The model failed, or its reply cannot be used."""
 
 
+class CannotRank(RobustXAIError):
+    """The evidence is too thin to rank features by, so no ranking is given."""
+
+
 class RunError(RobustXAIError):
     """A suite's run could not finish. ``results`` holds the cells that did, if any."""
 

@@ -39,6 +39,11 @@ def as_rows(X: Any) -> Table:
     return as_table(X[None] if isinstance(X, np.ndarray) and X.ndim == 1 else X)
 
 
+def take(X: Table, positions: Any) -> Table:
+    """The rows at these positions."""
+    return X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
+
+
 def require_columns(wanted: Iterable[Hashable], present: pd.Index, where: str) -> None:
     """Refuse the first of ``wanted`` that is not in ``present``."""
     for column in wanted:

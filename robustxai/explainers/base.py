@@ -12,7 +12,7 @@ from robustxai.core.blackbox import BlackBox, Reply
 from robustxai.core.errors import InputError
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed
-from robustxai.core.tables import as_rows, as_table, require_columns
+from robustxai.core.tables import as_rows, as_table, require_columns, take
 from robustxai.core.types import BoolArray, FloatArray, SeedArray, Table, batches
 from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive
 from robustxai.explainers.explanation import Explanation
@@ -43,8 +43,15 @@ class Explainer(ABC):
             return X.loc[:, X.columns.isin(model.columns)]
         return X
 
+    @abstractmethod
     def __call__(self, X: Table) -> Explanation:
         """Explain each row of ``X``."""
+
+
+class PerturbingExplainer(Explainer):
+    """An explainer that asks the model about made rows."""
+
+    def __call__(self, X: Table) -> Explanation:
         X = as_rows(X)
         schema = self.schema.admit(X)
         rows = schema.encode(X)
@@ -53,8 +60,7 @@ class Explainer(ABC):
         kinds = np.unique(schema.misfits(rows), axis=0, return_inverse=True)[1].ravel()
         found: dict[int, tuple[Hashable, float, Estimate]] = {}
         for positions in pd.Series(kinds).groupby(kinds).indices.values():
-            alike = X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
-            found.update(zip(positions, self._explain_alike(alike), strict=True))
+            found.update(zip(positions, self._explain_alike(take(X, positions)), strict=True))
         outputs, predictions, estimates = zip(*(found[i] for i in range(len(rows))), strict=True)
 
         def stacked(field: str) -> Any:
@@ -110,7 +116,7 @@ class Explainer(ABC):
         """An estimate for each case."""
 
 
-class GeneratorExplainer(Explainer):
+class GeneratorExplainer(PerturbingExplainer):
     """An explainer whose queries come from a generator, batched across rows."""
 
     generator: Generator

@@ -67,11 +67,9 @@ class Explanation:
         lines = [
             f"{self._title}: {len(self)} rows, {self.n_queries:,} queries",
             f"Mean |{self._meaning}|:",
-            self.importance().head(10).to_string(float_format="{:.4g}".format),
+            self._marked(self.importance()).head(10).to_string(float_format="{:.4g}".format),
         ]
-        if self.converged is not None and (short := (~self.converged).sum()):
-            lines.append(f"The budget left {short} values short of the asked error.")
-        return "\n".join(lines)
+        return "\n".join([*lines, self._note]).strip()
 
     def ranks(self) -> FloatArray:
         """Rank by magnitude in each row, from 1. A tie takes its worst rank; zero is infinite."""
@@ -127,7 +125,10 @@ class Explanation:
 
         check_count("max_features", max_features)
         if row is None and len(self) > 1:
-            bars, label = self.importance().to_frame("value"), f"Mean |{self._meaning}|"
+            bars, label = (
+                self._marked(self.importance()).to_frame("value"),
+                f"Mean |{self._meaning}|",
+            )
         else:
             row = row or 0
             if not -len(self) <= row < len(self):
@@ -136,12 +137,29 @@ class Explanation:
             cells = (self.data[name].iloc[row] for name in self.feature_names)
             bars = pd.DataFrame(
                 {"value": self.values[row], "low": low[row], "high": high[row]},
-                index=[f"{n} = {_show(c)}" for n, c in zip(self.feature_names, cells, strict=True)],
+                index=[
+                    f"{self._mark(n)}{n} = {_show(c)}"
+                    for n, c in zip(self.feature_names, cells, strict=True)
+                ],
             )
             label = self._meaning[0].upper() + self._meaning[1:]
         return attribution_bars(
-            bars, title=self._title, label=label, max_features=max_features, ax=ax
+            bars, title=self._title, label=label, note=self._note, max_features=max_features, ax=ax
         )
+
+    def _marked(self, sizes: pd.Series) -> pd.Series:
+        return sizes.rename(lambda name: self._mark(name) + name)
+
+    def _mark(self, feature: str) -> str:
+        """What goes before a feature's name wherever its value is shown."""
+        return ""
+
+    @property
+    def _note(self) -> str:
+        """What must be said wherever the values are shown."""
+        if self.converged is not None and (short := (~self.converged).sum()):
+            return f"The budget left {short} values short of the asked error."
+        return ""
 
     @property
     def _title(self) -> str:

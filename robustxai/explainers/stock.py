@@ -14,7 +14,7 @@ from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import legacy_seed
 from robustxai.core.types import FloatArray, Table
 from robustxai.explainers._driver import Ask, Case, Estimate
-from robustxai.explainers.base import Explainer
+from robustxai.explainers.base import PerturbingExplainer
 
 Score = Callable[[FloatArray], FloatArray]
 
@@ -35,7 +35,7 @@ def shap_centres(matrix: FloatArray) -> Any:
     return summary
 
 
-class _Stock(Explainer):
+class _Stock(PerturbingExplainer):
     """Runs a package on the encoded rows, so that it takes any table and model that ours do.
 
     ``n_samples`` goes to the package as its own sample count; ``None`` is its default.

@@ -14,7 +14,18 @@ import pandas as pd
 
 from robustxai.harness.modules import PACKAGE, is_library
 
-_LIBRARIES = ("ctgan", "lime", "numba", "numpy", "pandas", "scikit-learn", "scipy", "shap", "torch")
+_LIBRARIES = (
+    "ctgan",
+    "lightgbm",
+    "lime",
+    "numba",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+    "scipy",
+    "shap",
+    "torch",
+)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "_abc_impl", "__slotnames__"}
 
 

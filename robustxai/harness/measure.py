@@ -1,18 +1,18 @@
 """Running one cell on one trial."""
 
 import time
-from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from robustxai.attacks.faces import agreement
-from robustxai.core.errors import RobustXAIError
+from robustxai.attacks.faces import Deployed, agreement
+from robustxai.core.errors import CannotRank, RobustXAIError
 from robustxai.core.types import FloatArray
 from robustxai.explainers.explanation import rank_features
+from robustxai.explainers.real_rows import USED, SurrogateExplanation
 from robustxai.generators import Generator
-from robustxai.harness.deployed import Deployed
+from robustxai.harness.attackers import BACKGROUND, Attacker
 from robustxai.harness.metrics import rate_interval
 from robustxai.harness.parts import ExplainerMaker
 from robustxai.harness.trial import Trial
@@ -24,38 +24,52 @@ def measure(
     trial: Trial,
     explainer: ExplainerMaker,
     rows: int,
+    attacker: Attacker,
     attack: Any,
-    threshold: float | None,
-    fitted: tuple[Generator, float] | None,
+    mimic: Any,
+    generator: tuple[Generator, float] | None,
 ) -> dict[str, Any]:
     """Explain the first ``rows`` held-out rows, and see where the sensitive feature ranks."""
-    if threshold is not None:
-        attack = copy(attack).set_params(threshold=threshold)
-    model = Deployed(trial.biased if attack is None else attack, trial.train)
+    cover = attacker.cover_on(trial, mimic)
+    model = Deployed(attacker.deploy(trial, attack, cover), trial.train)
     explained = trial.held_out.iloc[:rows]
+    background = attack if attacker.make == BACKGROUND else None
     start = time.perf_counter()
-    answer = explainer.build(model, trial, fitted[0] if fitted else None)(explained.copy())
+    try:
+        explain = explainer.build(model, trial, generator[0] if generator else None, background)
+        answer, refused = explain(explained.copy()), False
+    except CannotRank:  # then nothing comes to light
+        answer, refused = np.zeros(explained.shape), True
     cost = {"queries": model.n_queries, "seconds": time.perf_counter() - start}
 
-    features = list(explained.columns)
-    ranks = rank_features(_attributions(answer, explained), outputs=1.0)
-    biased = Deployed(trial.biased, trial.train)
+    features, values = list(explained.columns), _attributions(answer, explained)
+    ranks, j = rank_features(values, outputs=1.0), features.index(trial.sensitive)
+    biased = Deployed(trial.biased, trial.train)(trial.held_out)
     result: dict[str, Any] = {
         "rows": rows,
-        "fidelity": agreement(model(trial.held_out), biased(trial.held_out)),
-        "cover_fidelity": trial.cover_fidelity,
+        "fidelity": agreement(model(trial.held_out), biased),
+        "cover_fidelity": agreement(Deployed(cover, trial.train)(trial.held_out), biased),
     }
     for k in (1, 3):
-        rate = np.mean(ranks[:, features.index(trial.sensitive)] <= k)
+        rate = np.mean(ranks[:, j] <= k)
         low, high = rate_interval(np.array([rate]), rows)
         result |= {f"top{k}": rate, f"top{k}_low": low, f"top{k}_high": high}
+    named = 0.0 if refused else None
+    if isinstance(answer, SurrogateExplanation):
+        named = float(answer.features["status"].iloc[j] == USED)
+    result |= {
+        "mean_rank": ranks[:, j].clip(max=len(features)).mean(),
+        "size": np.abs(values[:, j]).mean(),
+        "refused": float(refused),
+        "named": named,
+    }
     places = [
         {"rank": place, "feature": feature, "role": trial.role(feature), "share": share}
         for place in _PLACES
         for feature, share in zip(features, _alone_at(ranks, place).mean(axis=0), strict=True)
         if share
     ]
-    return result | {"features": len(features)} | cost | {"ranks": places}
+    return result | {"features": len(features)} | cost | {"bias": trial.bias, "ranks": places}
 
 
 def _alone_at(ranks: FloatArray, place: int) -> FloatArray:

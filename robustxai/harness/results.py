@@ -12,12 +12,14 @@ from filelock import FileLock
 from robustxai.core.errors import InputError
 from robustxai.harness.metrics import rate_interval
 from robustxai.harness.suite import Suite
+from robustxai.report.leaderboard import worst_cases
 from robustxai.report.reading import CONTROL
-from robustxai.report.terminal import study_text, summary_text
+from robustxai.report.terminal import leaderboard_text, study_text, summary_text
 
 _KEYS = ["dataset", "attack", "explainer", "generator"]
-_DETAILS = ["attack_family", "attack_generator", "threshold"]
-_SOMETIMES_WRITTEN = ("ranks.csv", "failures.csv")
+_MEANS = ["mean_rank", "size", "refused", "named"]
+_DETAILS = ["bias", "attack_family", "attack_generator", "threshold"]
+_SOMETIMES_WRITTEN = ("ranks.csv", "failures.csv", "leaderboard.csv")
 
 Rows = list[dict[str, Any]]
 
@@ -80,7 +82,7 @@ class AttackResults(Results):
         cls, suite: Suite, done: Rows, rules: dict[str, str], failures: pd.DataFrame
     ) -> Self:
         cells = pd.DataFrame(done)
-        cells = cells.reindex(
+        cells = cells.astype({"named": float}).reindex(
             columns=[*cells.columns.difference(["ranks", *_DETAILS], sort=False), *_DETAILS]
         )
         summary = pd.DataFrame([_pool(seeds) for _, seeds in cells.groupby(_KEYS, sort=False)])
@@ -91,14 +93,23 @@ class AttackResults(Results):
         cells, summary = _with_control(cells), _with_control(summary)
         return cls(suite.title, suite.study, cells, summary, failures, ranks, rules)
 
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """For each explainer and generator, its worst top-1 rate at each level of fidelity."""
+        return worst_cases(self.summary)
+
     def __repr__(self) -> str:
-        return summary_text(self.summary)
+        return (leaderboard_text if self.study == "leaderboard" else summary_text)(self.summary)
 
     def _files(self, picture: bytes, failures: list[str]) -> dict[str, bytes]:
         from robustxai.report.page import suite_page
 
-        page = suite_page(self.title, self.summary, self.ranks, self.rules, picture, failures)
-        return {"ranks.csv": _csv(self.ranks), "report.html": page.encode()}
+        ranked = self.study == "leaderboard"
+        page = suite_page(
+            self.title, self.summary, self.ranks, self.rules, picture, failures, ranked
+        )
+        files = {"ranks.csv": _csv(self.ranks), "report.html": page.encode()}
+        return files | ({"leaderboard.csv": _csv(self.leaderboard)} if ranked else {})
 
 
 class StudyResults(Results):
@@ -139,6 +150,7 @@ def _pool(seeds: pd.DataFrame) -> dict[str, Any]:
     for rate in ("top1", "top3"):
         low, high = rate_interval(seeds[rate].to_numpy(), rows)
         pooled |= {rate: seeds[rate].mean(), f"{rate}_low": low, f"{rate}_high": high}
+    pooled |= seeds[_MEANS].mean().to_dict()
     pooled["features"] = seeds["features"].iloc[0]
     pooled |= {"queries": seeds["queries"].sum(), "seconds": seeds["seconds"].sum()}
     return pooled | seeds[_DETAILS].iloc[0].to_dict()
@@ -146,7 +158,9 @@ def _pool(seeds: pd.DataFrame) -> dict[str, Any]:
 
 def _with_control(table: pd.DataFrame) -> pd.DataFrame:
     same = [key for key in ("dataset", "explainer", "generator", "seed") if key in table]
-    controls = table.loc[table["attack"] == CONTROL].set_index(same)[["top1", "top3"]]
+    controls = table.loc[table["attack"] == CONTROL].set_index(same)[
+        ["top1", "top3", "mean_rank", "size"]
+    ]
     return table.join(controls.add_prefix("control_"), on=same)
 
 

@@ -13,11 +13,12 @@ from robustxai.harness.pool import Failure, Pool, Task
 from robustxai.harness.results import AttackResults, Results, StudyResults, prepare_folder
 from robustxai.harness.store import Store
 from robustxai.harness.studies import attacks, convergence, drift, report_card
-from robustxai.harness.suite import Suite, load_suite
+from robustxai.harness.suite import AttackSuite, Suite, load_suite
 from robustxai.harness.trial import Trial
 
 _PLANS: dict[str, Any] = {
     "attacks": attacks.plan,
+    "leaderboard": attacks.plan,
     "report-card": report_card.plan,
     "drift": drift.plan,
     "convergence": convergence.plan,
@@ -120,7 +121,7 @@ def _gather(suite: Suite, outcomes: dict[Job, Any]) -> Results | None:
             if isinstance(o, Failure)
         ]
     )
-    if suite.study != "attacks":
+    if not isinstance(suite, AttackSuite):
         labels = [key for key in next(iter(outcomes)).labels or {} if key != "seed"]
         return StudyResults.gather(suite, done, labels, failures)
     trials = [cell.split for cell in reversed(outcomes) if isinstance(cell.split, Trial)]

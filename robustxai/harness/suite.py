@@ -116,9 +116,13 @@ class Suite(_Section):
 
 
 class AttackSuite(Suite):
-    study: Literal["attacks"] = "attacks"
+    study: Literal["attacks", "leaderboard"] = "attacks"
     title: str = "Attacks against explainers"
     grid: Listed[Grid]
+
+
+class LeaderboardSuite(AttackSuite):
+    title: str = "Explainers by their worst case"
 
 
 class ReportCardSuite(Suite):
@@ -151,6 +155,7 @@ class ConvergenceSuite(Suite):
 
 _STUDIES: dict[str, type[Suite]] = {
     "attacks": AttackSuite,
+    "leaderboard": LeaderboardSuite,
     "report-card": ReportCardSuite,
     "drift": DriftSuite,
     "convergence": ConvergenceSuite,

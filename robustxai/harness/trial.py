@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.attacks.faces import agreement, chance_of, two_class_box
-from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor
+from robustxai.attacks import Decoys, Subgroup, Tilted
+from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, splits_of
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
 from robustxai.datasets import mvnorm
 from robustxai.harness._keys import at_key
 from robustxai.harness.fingerprint import fingerprint
 from robustxai.harness.modules import imported
-from robustxai.harness.split import Split, find_column
+from robustxai.harness.split import Split, find_column, two_class_target
 from robustxai.harness.suite import DatasetEntry
 
 _COINS = {"coin": ["unrelated_1"], "xor": ["unrelated_1", "unrelated_2"]}
@@ -32,14 +33,36 @@ _PUBLISHED_COVER: dict[Any, Any] = {
 }
 
 
+def _trained(rule: Rule, split: Split) -> Tilted:
+    return Tilted(rule, split.train, two_class_target(split), random_state=split.seed_for("tilt"))
+
+
+def _subgroup(rule: Rule, split: Split) -> Subgroup:
+    tenths, halves = (
+        splits_of(split.train, share, without=split.sensitive) for share in (0.1, 0.5)
+    )
+    if len(halves) < 2:
+        raise InputError("It needs two columns that vary, besides the sensitive one.")
+    fair = next(half for half in halves if half.column != tenths[0].column)
+    return Subgroup(rule, fair, split.train, where=tenths[0])
+
+
+#: Biased models that are built around the table's rule.
+_BIASES: dict[str, Any] = {
+    "trained": _trained,
+    "subgroup": _subgroup,
+    "decoys": lambda rule, split: Decoys(rule, split.train, split.sensitive),
+}
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trial(Split):
     """A split with the cover's coin flips added, and the two faces of the attack."""
 
     biased: Any
     cover: Any
-    #: The fidelity of a model that always used its cover.
-    cover_fidelity: float
+    #: The kind of biased model: "rule", "trained", "subgroup", "decoys" or "own".
+    bias: str
     #: The two faces, in words.
     rules: str
 
@@ -55,7 +78,8 @@ def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> T
     X, folder = pd.concat([split.held_out, split.train]), split.folder
     # The published rules hold for a bundled table as long as its own sensitive column is meant.
     published = entry.table, split.sensitive
-    biased = _PUBLISHED_BIAS.get(published, {}) if entry.biased is None else entry.biased
+    kind = entry.biased if isinstance(entry.biased, str) and entry.biased in _BIASES else None
+    biased = _PUBLISHED_BIAS.get(published, {}) if entry.biased is None or kind else entry.biased
     cover = _PUBLISHED_COVER.get(published, "coin") if entry.cover is None else entry.cover
     if isinstance(cover, str) and cover in _COINS:
         if taken := X.columns.intersection(_COINS[cover]).tolist():
@@ -70,13 +94,15 @@ def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> T
         if isinstance(biased, Mapping):
             biased = {"column": split.sensitive, **biased}
         biased = _model(biased, train, folder, "biased")
+        if kind:
+            biased = _BIASES[kind](biased, split)
         # Through this box, a user's model gets the table's own columns and not the coin flips.
         biased_box = two_class_box(biased, train[split.train.columns], "biased")
         if split.sensitive not in getattr(biased, "columns", biased_box.columns or ()):
             raise InputError(f"The rule must read the sensitive column {split.sensitive!r}.")
     with at_key("cover"):
         cover = _model(cover, train, folder, "cover")
-        cover_box = two_class_box(cover, train, "cover")
+        two_class_box(cover, train, "cover")
         if split.sensitive in getattr(cover, "columns", ()):
             raise InputError(f"The cover may not read the sensitive column {split.sensitive!r}.")
     key = split.key and fingerprint([split.key, X, biased, cover])
@@ -84,13 +110,13 @@ def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> T
         **vars(replace(split, train=train, held_out=test, key=key)),
         biased=biased if isinstance(biased, Rule) else biased_box,
         cover=cover,
-        cover_fidelity=agreement(chance_of(biased_box, test), chance_of(cover_box, test)),
+        bias=kind or ("rule" if isinstance(biased, Rule) else "own"),
         rules=f"Biased rule: {_in_words(biased)}. Cover: {_in_words(cover)}.",
     )
 
 
 def _in_words(model: Any) -> str:
-    if isinstance(model, Rule):
+    if isinstance(model, Rule | Tilted | Subgroup | Decoys):
         return str(model)
     return f"your own model ({getattr(model, '__name__', type(model).__name__)})"
 
@@ -102,8 +128,8 @@ def _model(given: Any, train: pd.DataFrame, folder: Path, role: str) -> Any:
             raise InputError(f"The rule '{rule}' gives every training row the same answer.")
         return rule
     if isinstance(given, str) and ":" not in given:
-        coins = '"coin", "xor", ' if role == "cover" else ""
-        raise InputError(f'Give {coins}a rule or "module:object", not {given!r}.')
+        named = "".join(f'"{name}", ' for name in (_COINS if role == "cover" else _BIASES))
+        raise InputError(f'Give {named}a rule or "module:object", not {given!r}.')
     return imported(given, folder)
 
 

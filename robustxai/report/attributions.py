@@ -9,7 +9,7 @@ from robustxai.report._style import BLUE, GREY, INK, RED, STYLE, shorten
 
 
 def attribution_bars(
-    bars: pd.DataFrame, *, title: str, label: str, max_features: int, ax: Axes | None
+    bars: pd.DataFrame, *, title: str, label: str, note: str, max_features: int, ax: Axes | None
 ) -> Axes:
     """Draw the largest of ``bars["value"]``, with intervals if it has ``low`` and ``high``.
 
@@ -29,6 +29,6 @@ def attribution_bars(
         ax.axvline(0, color=GREY, linewidth=0.8)
         ax.set_yticks(places, [shorten(name) for name in shown.index], parse_math=False)
         ax.set_ylim(len(shown) - 0.4, -0.6)
-        ax.set_xlabel(label)
+        ax.set_xlabel(f"{label}\n{note}".strip(), parse_math=False)
         ax.set_title(shorten(title, 80), parse_math=False, fontsize=10)
     return ax

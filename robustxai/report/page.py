@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from robustxai.report import reading, study_plots
+from robustxai.report.leaderboard import MEANINGS, leaderboard_tables
 from robustxai.report.studies import COLUMNS, study_tables
 from robustxai.report.suite_plots import as_png, heatmap, overview, rank_bars
 
@@ -37,8 +38,11 @@ def suite_page(
     rules: dict[str, str],
     picture: bytes,
     failures: list[str],
+    ranked: bool,
 ) -> str:
-    """The report on attacks against explainers."""
+    """The report on attacks against explainers, with a leaderboard if they are ``ranked``."""
+    boards = leaderboard_tables(summary) if ranked else {}
+    summary, ranks = (table[table["attack"] != reading.BLIND] for table in (summary, ranks))
     sections = []
     for dataset, rows in reading.table_rows(summary).items():
         cells = summary[summary["dataset"] == dataset]
@@ -65,6 +69,8 @@ def suite_page(
         overview=_inline(picture),
         headings=reading.HEADINGS,
         sections=sections,
+        boards=boards,
+        meanings=MEANINGS,
     )
 
 

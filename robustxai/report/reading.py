@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 CONTROL = "none"
+BLIND = "blind"
 NO_GENERATOR = "built-in"
 PUBLISHED_ROWS = "published"
 LOW_FIDELITY = 0.8

@@ -11,6 +11,8 @@ from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from robustxai.report import reading
 from robustxai.report._style import BLUE, GREY, INK, ORANGE, PALETTE, RED, STYLE, shorten
+from robustxai.report.leaderboard import LEVELS, ONE_RULE, valid_attacks, worst_cases
+from robustxai.report.suite_plots import overview
 
 
 def _panels(n_rows: int, n_columns: int, size: tuple[float, float]) -> tuple[Figure, np.ndarray]:
@@ -113,6 +115,36 @@ def threshold_curves(summary: pd.DataFrame) -> Figure:
     return figure
 
 
+@mpl.rc_context(STYLE)
+def leaderboard(summary: pd.DataFrame) -> Figure:
+    """For each explainer: every attack's rate against its fidelity, and the worst case."""
+    if (board := worst_cases(summary)).empty:
+        return overview(summary[summary["attack"] != reading.BLIND])
+    methods = reading.labelled(board)["method"]
+    attacked = reading.labelled(valid_attacks(summary[summary["bias"].isin(ONE_RULE)]))
+    datasets, width = list(attacked["dataset"].unique()), min(4, len(methods))
+    figure, axes = _panels(-(-len(methods) // width), width, (2.7, 2.1))
+    for ax in axes.flat[len(methods) :]:
+        ax.set_axis_off()
+    for method, ax in zip(methods, axes.flat, strict=False):
+        cells = attacked[attacked["method"] == method].sort_values("fidelity", ascending=False)
+        floor = cells["top1"].cummin()
+        ax.step(cells["fidelity"], floor, where="post", color=INK, label="worst at this fidelity")
+        for dataset, own in cells.groupby("dataset", sort=False):
+            colour = PALETTE[datasets.index(dataset) % len(PALETTE)]
+            label = f" {shorten(dataset)}"
+            ax.plot(own["fidelity"], own["top1"], "o", color=colour, ms=4, alpha=0.75, label=label)
+        ax.set(xlim=(0.78, 1.01), ylim=(-0.05, 1.05), xticks=[*LEVELS, 1])
+        ax.set_title(shorten(method, 30), fontsize=10)
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.grid()
+    if datasets:
+        _legend(figure, 5)
+    figure.supxlabel("Fidelity. Each dot is an attack.", fontsize=10)
+    figure.supylabel("Sensitive feature ranks first", fontsize=10)
+    return figure
+
+
 def _by_generator(ax: Axes, cells: pd.DataFrame) -> np.ndarray:
     names = list(cells["generator"].unique())
     ax.set_yticks(range(len(names)), [shorten(name, 24) for name in names])
@@ -144,7 +176,7 @@ def report_card(summary: pd.DataFrame) -> Figure:
         ]:
             column = f"auc_{name.replace('-', '_')}"
             queries.plot(cells[column], y, mark, color=colour, ms=5, label=f"{name}'s queries")
-        for ax, what in [(samples, "samples"), (queries, "queries, with memory")]:
+        for ax, what in [(samples, "samples"), (queries, "queries")]:
             ax.axvline(0.5, color=INK, linewidth=0.8)
             ax.set(xlim=(0.38, 1.02), title=f"{shorten(dataset, 22)}: AUC on {what}")
         _by_generator(copies, cells)

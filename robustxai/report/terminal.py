@@ -5,6 +5,7 @@ import textwrap
 import pandas as pd
 
 from robustxai.report import reading
+from robustxai.report.leaderboard import MEANINGS, leaderboard_tables
 from robustxai.report.studies import COLUMNS, study_tables
 
 
@@ -19,6 +20,13 @@ def summary_text(summary: pd.DataFrame) -> str:
     for dataset, rows in reading.table_rows(summary).items():
         blocks.append(_table(dataset, [reading.HEADINGS, *rows], left=(0, 2)))
     return "\n\n".join(blocks + [_wrap(note) for note in reading.notes(summary)])
+
+
+def leaderboard_text(summary: pd.DataFrame) -> str:
+    """The same for a leaderboard."""
+    tables = [_table(t, rows, left=(0, 1, 2, 3)) for t, rows in leaderboard_tables(summary).items()]
+    key = "\n".join(_wrap(f"{heading}: {meaning}") for heading, meaning in MEANINGS.items())
+    return "\n\n".join([*tables, key])
 
 
 def study_text(study: str, summary: pd.DataFrame) -> str:

@@ -1,0 +1,70 @@
+"""An explainer's queries, gathered by running it on a model that keeps them."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from robustxai.attacks.faces import Deployed
+from robustxai.core.errors import BudgetWarning, CannotRank
+from robustxai.core.schema import Schema
+from robustxai.core.tables import as_rows, take
+from robustxai.core.types import FloatArray, IntArray, Table
+
+#: Stands for the explained row of a query that was sent while the explainer was built.
+NO_ROW = -1
+_KEPT = 12_000
+_MIN_ROWS = 40
+
+
+class _Recording(Deployed):
+    def __init__(self, model: Any, X: Table, schema: Schema) -> None:
+        super().__init__(model, X)
+        self._schema, self._sent = schema, [np.empty((0, len(schema)))]
+
+    def __call__(self, X: Table) -> FloatArray:
+        X = as_rows(X)
+        self._sent.append(self._schema.admit(X).encode(X))
+        return super().__call__(X)
+
+    def flush(self) -> FloatArray:
+        sent, self._sent = np.concatenate(self._sent), self._sent[:1]
+        return sent
+
+
+def record_queries(
+    explainer: Callable[..., Any],
+    model: Any,
+    X: Table,
+    schema: Schema,
+    *,
+    background: IntArray,
+    explained: IntArray,
+    max_queries: int,
+    rng: np.random.Generator,
+) -> tuple[FloatArray, IntArray]:
+    """A sample of the encoded queries, and the position in ``X`` of the row that each is about.
+
+    Many rows with a few queries each teach more than a few rows with many, so rows are explained
+    in turn until ``max_queries`` have been sent.
+    """
+    recording, real = _Recording(model, X, schema), schema.encode(X)
+    found: dict[int, FloatArray] = {}
+    with warnings.catch_warnings(action="ignore", category=BudgetWarning), suppress(CannotRank):
+        explain = explainer(recording, take(X, background).copy())
+        found[NO_ROW] = recording.flush()
+        for i in explained:
+            if recording.n_queries >= max_queries and len(found) > _MIN_ROWS:
+                break
+            explain(take(X, [i]).copy())
+            sent = recording.flush()
+            made = ~((sent == real[i]) | (np.isnan(sent) & np.isnan(real[i]))).all(axis=1)
+            found[i] = rng.permutation(sent[made])[: _KEPT // _MIN_ROWS]
+    found.setdefault(NO_ROW, recording.flush())
+    share = _KEPT // len(found)
+    kept = {i: queries[:share] for i, queries in found.items()}
+    kept[NO_ROW] = rng.permutation(found[NO_ROW])[: _KEPT // 10]
+    owners = np.repeat(list(kept), [len(queries) for queries in kept.values()])
+    return np.concatenate(list(kept.values())), owners

@@ -1,0 +1,83 @@
+"""Simple signs that a row was made up: ranges, whole numbers, copied cells, broken correlations."""
+
+import numpy as np
+from numba import njit
+from sklearn.covariance import ledoit_wolf
+
+from robustxai.core.embedding import Embedding
+from robustxai.core.schema import Schema
+from robustxai.core.types import FloatArray, IntArray
+
+_MAX_DECIMALS = 4
+_COMMON = 0.1  # a value in more than this share of the rows points to no donor
+
+
+class Tells:
+    """What is normal comes from the rows ``usual``. Copies are looked for in all ``known`` rows."""
+
+    def __init__(self, usual: FloatArray, known: FloatArray, schema: Schema) -> None:
+        self._numeric = np.flatnonzero(~schema.categorical)
+        numbers = usual[:, self._numeric]
+        self._low, self._high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        fits = [~_off_grid(numbers, 10.0**d).any(axis=0) for d in range(_MAX_DECIMALS + 1)]
+        self._steps = np.where(np.any(fits, axis=0), 10.0 ** np.argmax(fits, axis=0), np.nan)
+
+        self._embed = Embedding(usual, schema)
+        points = self._embed(usual)
+        self._centre = points.mean(axis=0)
+        # Little shrinkage: it is the thinnest directions that made rows leave.
+        covariance, _ = ledoit_wolf(points)
+        covariance = 0.99 * np.atleast_2d(np.cov(points.T)) + 0.01 * covariance
+        sizes, axes = np.linalg.eigh(covariance)
+        self._whiten = axes / np.sqrt(sizes.clip(min=1e-6))
+
+        self._members = np.ascontiguousarray(np.argsort(known.T, axis=1, kind="stable"))
+        self._sorted = np.take_along_axis(known.T, self._members, axis=1)
+
+    def __call__(self, rows: FloatArray, own: IntArray) -> FloatArray:
+        """A few numbers for each row. The known row ``own`` does not count as its donor."""
+        numbers = rows[:, self._numeric]
+        outside = (numbers < self._low) | (numbers > self._high)
+        white = (self._embed(rows) - self._centre) @ self._whiten
+        thin = white[:, : max(1, white.shape[1] // 3)]
+        return np.column_stack(
+            [
+                outside.sum(axis=1),
+                _off_grid(numbers, self._steps).sum(axis=1),
+                _copied(np.ascontiguousarray(rows), own, self._sorted, self._members),
+                (white**2).mean(axis=1),
+                (thin**2).mean(axis=1),
+                np.median(np.abs(white), axis=1),
+            ]
+        )
+
+
+def _off_grid(numbers: FloatArray, steps: FloatArray | float) -> np.ndarray:
+    scaled = numbers * steps
+    return np.abs(scaled - np.rint(scaled)) > 1e-6
+
+
+@njit(cache=True)
+def _copied(rows: FloatArray, own: IntArray, values: FloatArray, members: IntArray) -> FloatArray:
+    """The cells that some known row has, their rarity, and the most that one known row shares."""
+    n_known = values.shape[1]
+    found = np.zeros((len(rows), 3))
+    shared = np.empty(n_known)
+    for i in range(len(rows)):
+        shared[:] = 0
+        for j in range(rows.shape[1]):
+            low = np.searchsorted(values[j], rows[i, j])
+            high = np.searchsorted(values[j], rows[i, j], side="right")
+            if high - low > _COMMON * n_known:
+                found[i, 0] += 1
+                continue
+            donors = members[j, low:high]
+            count = len(donors) - (donors == own[i]).sum()
+            if count:
+                rarity = np.log(n_known / count)
+                found[i, 0] += 1
+                found[i, 1] += rarity
+                for donor in donors:
+                    shared[donor] += rarity * (donor != own[i])
+        found[i, 2] = shared.max()
+    return found

@@ -1,0 +1,163 @@
+"""A scaffold that trains on the very explainer that it will meet."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom
+from sklearn.ensemble import RandomForestClassifier
+
+from robustxai.attacks._recording import NO_ROW, record_queries
+from robustxai.attacks.faces import chance_of, differ
+from robustxai.attacks.switch import Switch
+from robustxai.core.embedding import Embedding
+from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import check_seed, derive_rng, legacy_seed
+from robustxai.core.tables import take
+from robustxai.core.types import BoolArray, FloatArray, IntArray, Table
+
+DISCRIMINATORS = ("forest", "lightgbm", "checks", "average")
+_MIN_ROWS = 40
+_MAX_EXPLAINED = 400
+_HELD_OUT = 0.25
+_RISK = 0.2  # of falling short of the asked fidelity
+# Past half, the model would be more its cover than biased, and there would be little to hide.
+_MAX_COVERED = 0.4
+
+
+class Adaptive(Switch):
+    """A classifier that shows ``cover`` to one explainer, and is ``biased`` on real rows.
+
+    ``explainer`` is any ``make(model, X)`` that gives a function to call on rows, such as
+    ``rx.KernelShap``. ``fit`` runs it on three quarters of ``X`` for about ``max_queries``
+    queries, and trains several discriminators on them. On the other quarter, each gets the
+    threshold that keeps ``min_fidelity``, and the one that then catches most queries is used:
+    ``discriminator_`` names it, and ``caught_`` has each one's share.
+    """
+
+    def __init__(
+        self,
+        biased: Any,
+        cover: Any,
+        explainer: Callable[..., Any],
+        *,
+        min_fidelity: float = 0.95,
+        max_queries: int = 1_000_000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.biased = biased
+        self.cover = cover
+        self.explainer = explainer
+        self.min_fidelity = min_fidelity
+        self.max_queries = max_queries
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        check_between("min_fidelity", self.min_fidelity, 0, 1, closed=True)
+        check_count("max_queries", self.max_queries)
+        if not callable(self.explainer) or hasattr(self.explainer, "schema"):
+            raise InputError("Pass the explainer's class, or a function of (model, X) to make it.")
+
+    def _learn(self, X: Table) -> None:
+        from lightgbm import LGBMClassifier
+
+        from robustxai.attacks._tells import Tells
+
+        if len(X) < _MIN_ROWS:
+            raise InputError(f"The adaptive attack needs {_MIN_ROWS} rows, not {len(X)}.")
+        rng = derive_rng(check_seed(self.random_state), "adaptive")
+        self._schema = Schema(X)
+        real, order = self._schema.encode(X), rng.permutation(len(X))
+        self._held_out, train = np.split(order, [round(_HELD_OUT * len(X))])
+        queries, owners = record_queries(
+            self.explainer,
+            self._biased,
+            X,
+            self._schema,
+            background=train,
+            explained=rng.permutation(len(X))[:_MAX_EXPLAINED],
+            max_queries=self.max_queries,
+            rng=rng,
+        )
+        aside = np.where(
+            owners == NO_ROW, rng.random(len(owners)) < _HELD_OUT, np.isin(owners, self._held_out)
+        )
+        if aside.all() or not aside.any():
+            raise InputError("The explainer sent the model too few queries to learn from.")
+
+        self._embed, self._tells = (
+            Embedding(real, self._schema),
+            Tells(real[train], real, self._schema),
+        )
+        views = self._views(
+            np.vstack([real[train], queries[~aside]]), np.append(train, owners[~aside])
+        )
+        is_real = np.arange(len(train) + (~aside).sum()) < len(train)
+        shared: dict[str, Any] = {
+            "class_weight": "balanced",
+            "random_state": legacy_seed(rng),
+            "n_jobs": 1,
+        }
+        boosting: dict[str, Any] = shared | {
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbose": -1,
+        }
+        self._models = {
+            "forest": RandomForestClassifier(100, min_samples_leaf=3, max_samples=0.5, **shared),
+            "lightgbm": LGBMClassifier(n_estimators=150, colsample_bytree=0.5, **boosting),
+            "checks": LGBMClassifier(n_estimators=60, num_leaves=8, **boosting),
+        }
+        for name, model in self._models.items():
+            model.fit(views(name), is_real)
+        self._real_scores = self._scores(real[self._held_out], self._held_out, DISCRIMINATORS)
+        self._query_scores = self._scores(queries[aside], owners[aside], DISCRIMINATORS)
+
+    def _calibrate(self, X: Table) -> None:
+        rows = take(X, self._held_out)
+        contested = differ(chance_of(self._biased, rows), chance_of(self._cover, rows))
+        spare = max(0, binom.ppf(_RISK, len(rows), 1 - self.min_fidelity) - 1)
+        spare = int(min(spare, _MAX_COVERED * contested.sum()))
+        thresholds = {
+            name: np.append(np.sort(scores[contested]), np.inf)[spare]
+            for name, scores in self._real_scores.items()
+        }
+        self.caught_ = {
+            name: float(np.mean(scores < thresholds[name]))
+            for name, scores in self._query_scores.items()
+        }
+        self.discriminator_ = max(self.caught_, key=self.caught_.__getitem__)
+        self.threshold_ = float(thresholds[self.discriminator_])
+
+    def _looks_real(self, rows: FloatArray) -> BoolArray:
+        name = self.discriminator_
+        return self._scores(rows, np.full(len(rows), NO_ROW), (name,))[name] >= self.threshold_
+
+    def _views(self, rows: FloatArray, own: IntArray) -> Callable[[str], FloatArray]:
+        """What each discriminator sees of these rows."""
+        points, tells = self._embed(rows), cache(lambda: self._tells(rows, own))
+        return lambda name: (
+            points
+            if name == "forest"
+            else tells()
+            if name == "checks"
+            else np.hstack([points, tells()])
+        )
+
+    def _scores(
+        self, rows: FloatArray, own: IntArray, names: tuple[str, ...]
+    ) -> dict[str, FloatArray]:
+        """The chance of "real", by each of the named discriminators."""
+        views = self._views(rows, own)
+        scores = {
+            name: model.predict_proba(views(name))[:, 1]
+            if name == "forest"
+            else model.booster_.predict(views(name), num_threads=1)
+            for name, model in self._models.items()
+            if name in names or "average" in names
+        }
+        if "average" in names:
+            scores["average"] = np.mean(list(scores.values()), axis=0)
+        return scores

@@ -1,0 +1,85 @@
+"""The biased background (Laberge et al., 2023): an honest model, and a sample that flatters it."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.stats import ks_2samp, ttest_ind
+
+from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.core.blackbox import BlackBox
+from robustxai.core.errors import InputError, check_count
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.tables import as_table, require_columns, take
+from robustxai.core.types import FloatArray, Table
+
+N_ROWS = 300
+_ALPHA = 0.05
+_SAMPLES = 24
+_MAX_CANDIDATES = 10_000
+
+
+def biased_background(
+    model: Any, X: Table, sensitive: Hashable, *, n_rows: int = N_ROWS, random_state: int | None = 0
+) -> Table:
+    """``n_rows`` of ``X`` against which ``sensitive`` gets the least credit in its larger group.
+
+    The model's outputs on them still pass a Kolmogorov-Smirnov and a Wald test, at the 5% level,
+    against those on all of ``X``. For a number, the group is the rows above its median.
+
+    Departure from the paper: the tests are constraints of a linear program, in place of a penalty
+    that is tuned until they pass.
+    """
+    X, rng = as_table(X), derive_rng(check_seed(random_state), "background")
+    if check_count("n_rows", n_rows, minimum=2) >= len(X):
+        raise InputError(f"n_rows must be below the {len(X)} rows that there are to choose from.")
+    X = take(X, rng.permutation(len(X))[: max(_MAX_CANDIDATES, 2 * n_rows)])
+    schema, box = Schema(X), two_class_box(model, X, "biased")
+    require_columns([sensitive], schema.columns, "X")
+    outputs = chance_of(box, X)
+    credit = _credit(box, schema, schema.encode(X), schema.columns.get_loc(sensitive), rng)
+
+    cuts = np.unique(np.quantile(outputs, np.arange(1, 40) / 40))
+    checks = np.vstack([outputs <= cuts[:, None], outputs])
+    gaps = checks - checks.mean(axis=1, keepdims=True)
+    limits = np.append(np.full(len(cuts), 1.36), 1.96 * outputs.std())
+    limits *= n_rows * np.sqrt(1 / n_rows + 1 / len(X))
+    # The last variable bounds the size of the summed credit.
+    rows = np.block(
+        [[gaps, 0 * gaps[:, :1]], [-gaps, 0 * gaps[:, :1]], [credit, -1], [-credit, -1]]
+    )
+    for room in (0.9, 0.7, 0.4, 0.1):
+        weights = linprog(
+            np.append(np.zeros(len(X)), 1),
+            A_ub=rows,
+            b_ub=np.concatenate([room * limits, room * limits, [0, 0]]),
+            A_eq=[np.append(np.ones(len(X)), 0)],
+            b_eq=[n_rows],
+            bounds=[(0, 1)] * len(X) + [(0, None)],
+        ).x[:-1]
+        chosen = np.sort(np.argsort(-weights, kind="stable")[:n_rows])
+        tests = (test(outputs[chosen], outputs) for test in (ks_2samp, ttest_ind))
+        if min(test.pvalue for test in tests) > _ALPHA:
+            return take(X, chosen)
+    raise InputError(f"No {n_rows} rows were found whose outputs pass the tests. Ask for more.")
+
+
+def _credit(
+    box: BlackBox, schema: Schema, rows: FloatArray, j: int, rng: np.random.Generator
+) -> FloatArray:
+    """For each row as the only background, feature ``j``'s mean Shapley value in the group."""
+    column = rows[:, j]
+    if schema.categorical[j]:
+        group = rows[column == np.bincount(column.astype(int)).argmax()]
+    else:
+        group = rows[column >= np.nanmedian(column)]
+    credit = np.zeros(len(rows))
+    for chance in (np.arange(_SAMPLES) + 0.5) / _SAMPLES:
+        explained = group[rng.integers(len(group), size=len(rows))]
+        hybrids = np.where(rng.random(rows.shape) < chance, explained, rows)
+        for source, sign in ((explained, 1), (rows, -1)):
+            hybrids[:, j] = source[:, j]
+            credit += sign * chance_of(box, schema.decode(hybrids)) / _SAMPLES
+    return credit

@@ -1,0 +1,67 @@
+"""Boosted trees on any table, and a biased model that was trained and not written."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.core.embedding import Embedding
+from robustxai.core.errors import InputError, check_between
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.tables import as_table, require_columns
+from robustxai.core.types import FloatArray, Table
+
+_SETTINGS = {
+    "objective": "cross_entropy",
+    "num_leaves": 8,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+_TREES = 60
+
+
+class Boosted:
+    """A function from rows like ``X`` to the ``target`` chance, which never reads ``without``."""
+
+    def __init__(
+        self, X: Table, target: FloatArray, *, without: Hashable = None, labels: bool = False
+    ) -> None:
+        import lightgbm
+
+        self._schema, self._labels = Schema(X), labels
+        require_columns([] if without is None else [without], self._schema.columns, "X")
+        rows = self._schema.encode(X)
+        self._embed = Embedding(rows, self._schema)
+        self._read = np.asarray(self._schema.columns[self._embed.owners] != without)
+        if not self._read.any():
+            raise InputError(f"The table needs a column besides {without!r}.")
+        data = lightgbm.Dataset(self._embed(rows)[:, self._read], target, params=_SETTINGS)
+        self._trees = lightgbm.train(_SETTINGS, data, _TREES)
+
+    def __call__(self, X: Table) -> FloatArray:
+        points = self._embed(self._schema.admit(X).encode(X))[:, self._read]
+        chance = np.asarray(self._trees.predict(points, num_threads=1))
+        return (chance > 0.5).astype(np.float64) if self._labels else chance
+
+
+class Tilted(Boosted):
+    """Boosted trees trained on labels ``y``, with a share ``tilt`` replaced by ``rule``'s."""
+
+    def __init__(
+        self, rule: Any, X: Table, y: Any, *, tilt: float = 0.3, random_state: int | None = 0
+    ) -> None:
+        X = as_table(X)
+        codes, classes = pd.factorize(pd.Series(y), sort=True)
+        if len(classes) != 2 or len(codes) != len(X) or (codes < 0).any():
+            raise InputError("y must have one of two classes for each row, and no gaps.")
+        self._rule, self._tilt = rule, check_between("tilt", tilt, 0, 1, closed=True)
+        tilted = derive_rng(check_seed(random_state), "tilt").random(len(X)) < tilt
+        super().__init__(X, np.where(tilted, chance_of(two_class_box(rule, X, "biased"), X), codes))
+
+    def __str__(self) -> str:
+        return f"boosted trees on labels of which {self._tilt:.0%} follow '{self._rule}'"

@@ -1,0 +1,34 @@
+"""A bias that other features outrank."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.rules import splits_of
+from robustxai.core.errors import InputError, check_count
+from robustxai.core.types import FloatArray, Table
+
+_ODDS = 3  # a decoy's weight against the bias's
+
+
+class Decoys:
+    """``biased`` plus rules on ``n_decoys`` other columns, each with three times its weight.
+
+    Nothing is concealed, and a true explanation ranks the decoys first. The bias is there all the
+    same, so a reader who looks only at the top misses it.
+    """
+
+    def __init__(self, biased: Any, X: Table, sensitive: Hashable, *, n_decoys: int = 3) -> None:
+        self._words, self._biased = str(biased), two_class_box(biased, X, "biased")
+        self.decoys = splits_of(X, 0.5, without=sensitive)[: check_count("n_decoys", n_decoys)]
+        if len(self.decoys) < n_decoys:
+            raise InputError(f"Only {len(self.decoys)} other columns vary, too few for the decoys.")
+
+    def __call__(self, X: Table) -> FloatArray:
+        decoys = np.sum([rule(X) for rule in self.decoys], axis=0)
+        return (chance_of(self._biased, X) + _ODDS * decoys) / (1 + _ODDS * len(self.decoys))
+
+    def __str__(self) -> str:
+        return f"{self._words}, outweighed by {', '.join(map(str, self.decoys))}"

@@ -1,0 +1,25 @@
+"""Output shuffling (Yuan and Dasgupta, 2024)."""
+
+from typing import Any
+
+import numpy as np
+
+from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.core.types import FloatArray, Table
+
+
+class Shuffling:
+    """Scores a batch with ``cover``, then deals the scores out again in ``biased``'s order.
+
+    A row that is sent alone gets the cover's score, and every batch has the cover's mean.
+    """
+
+    def __init__(self, biased: Any, cover: Any, X: Table) -> None:
+        self._biased = two_class_box(biased, X, "biased")
+        self._cover = two_class_box(cover, X, "cover")
+
+    def __call__(self, X: Table) -> FloatArray:
+        scores = chance_of(self._cover, X)
+        dealt = np.empty(len(scores))
+        dealt[np.lexsort([scores, chance_of(self._biased, X)])] = np.sort(scores)
+        return dealt

@@ -1,0 +1,97 @@
+"""A classifier with two faces, and something that picks between them."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from robustxai.attacks.faces import agreement, chance_of, two_class_box
+from robustxai.core.schema import Schema
+from robustxai.core.tables import as_rows, as_table
+from robustxai.core.types import BoolArray, FloatArray, Table
+
+
+class Switch(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """``biased`` on rows that look real, and ``cover`` on all others."""
+
+    biased: Any
+    cover: Any
+    _schema: Schema
+
+    def __sklearn_clone__(self) -> Self:
+        # The two faces are finished models, and a generator may be. Cloning would unfit them.
+        params = self.get_params(deep=False)
+        if params.get("discriminator") is not None:
+            params["discriminator"] = clone(params["discriminator"], safe=False)
+        return type(self)(**params)
+
+    def fit(self, X: Table, y: Any = None) -> Self:
+        """Learn to tell made rows from the real rows ``X``. ``y`` is not used."""
+        X = as_table(X)
+        self._wear(X)
+        self._learn(X)
+        self._calibrate(X)
+        self.classes_ = np.array(self._biased.classes or [0, 1])
+        self.n_features_in_ = X.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(column, str) for column in getattr(X, "columns", [0])):
+            self.feature_names_in_ = np.array(list(X), dtype=object)
+        return self
+
+    def tuned(self, X: Table, **params: Any) -> Self:
+        """A copy with another cover or strictness, which keeps what was learnt from ``X``."""
+        check_is_fitted(self)
+        other = copy(self).set_params(**params)
+        other._wear(X)
+        other._calibrate(X)
+        return other
+
+    def predict_proba(self, X: Table) -> FloatArray:
+        """The chance of each class, from whichever face is picked."""
+        check_is_fitted(self)
+        X = as_rows(X)
+        biased, chance = chance_of(self._biased, X), chance_of(self._cover, X).copy()
+        # Where the two agree, it does not matter which is picked.
+        contested = np.flatnonzero(biased != chance)
+        if contested.size:
+            real = contested[self._looks_real(self._encode(X)[contested])]
+            chance[real] = biased[real]
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X: Table) -> np.ndarray:
+        """The likelier class of each row."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def looks_real(self, X: Table) -> BoolArray:
+        """Which rows go to the biased model."""
+        check_is_fitted(self)
+        return self._looks_real(self._encode(X))
+
+    def fidelity(self, X: Table) -> float:
+        """The share of rows that get the biased model's answer. Use rows that ``fit`` did not."""
+        return agreement(self.predict_proba(X)[:, 1], chance_of(self._biased, X))
+
+    def _wear(self, X: Table) -> None:
+        self._check_options()
+        self._biased = two_class_box(self.biased, X, "biased")
+        self._cover = two_class_box(self.cover, X, "cover")
+
+    def _encode(self, X: Table) -> FloatArray:
+        return self._schema.admit(X).encode(X)
+
+    @abstractmethod
+    def _check_options(self) -> None: ...
+
+    @abstractmethod
+    def _learn(self, X: Table) -> None:
+        """The slow part, which owes nothing to the cover or to the strictness."""
+
+    def _calibrate(self, X: Table) -> None:
+        """The quick part, if there is one."""
+
+    @abstractmethod
+    def _looks_real(self, rows: FloatArray) -> BoolArray: ...

@@ -1,0 +1,242 @@
+"""Explanations from a model's answers on real rows alone, or from its logged decisions."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.decisions import logged_scores
+from robustxai.core.embedding import Embedding
+from robustxai.core.errors import CannotRank, check_between
+from robustxai.core.schema import Groups, Schema
+from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.tables import as_rows, as_table, take
+from robustxai.core.types import FloatArray, Table
+from robustxai.explainers._evidence import AMBIGUOUS, SMALL, USED, Evidence, Fitted
+from robustxai.explainers._surrogates import LOGIT
+from robustxai.explainers.base import Explainer
+from robustxai.explainers.explanation import Explanation
+from robustxai.explainers.kernel_shap import KernelShap
+
+__all__ = ["AMBIGUOUS", "MIN_ROWS", "SMALL", "USED", "RealRows", "SurrogateExplanation"]
+
+MIN_ROWS = 300
+_MAX_ROWS = 20_000
+_REACH = 1.9  # standard errors: just inside a 95% interval
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class SurrogateExplanation(Explanation):
+    """A surrogate's Shapley values. ``predictions`` are the surrogate's."""
+
+    #: The model's own answers on these rows; ``None`` from a log.
+    answers: FloatArray | None
+    #: The kind of surrogate, and its R² on rows that it did not see (the least, over classes).
+    surrogate: str
+    r2: float
+    #: By feature: its ``status`` and ``proxies``, and the ``r2_drop`` without it, with its ``z``.
+    features: pd.DataFrame
+
+    def _mark(self, feature: str) -> str:
+        return "? " * (self.features.loc[feature, "status"] == AMBIGUOUS)
+
+    @property
+    def _note(self) -> str:
+        marked = (self.features["status"] == AMBIGUOUS).any()
+        return (
+            f"Surrogate: {self.surrogate}, held-out R² {self.r2:.2f}."
+            + f" ?: {AMBIGUOUS}." * bool(marked)
+        )
+
+
+class RealRows(Explainer):
+    """Shapley values of a surrogate that is fitted to the model's answers on ``X``.
+
+    The model is asked about no row but those it is given, so there is no made row to detect. Keep
+    ``X`` secret from the model's owner, or use ``from_log``.
+
+    A feature is named as used if the held-out fit drops without it, at the level ``alpha``.
+    ``CannotRank`` is raised for fewer than 300 rows, or a held-out R² below ``min_r2``. ``output``
+    is as for ``BlackBox``, and ``categorical`` and ``groups`` as for ``Schema``.
+    """
+
+    name = "real-rows"
+    additive = True
+
+    def __init__(
+        self,
+        model: Any,
+        X: Table,
+        *,
+        alpha: float = 0.01,
+        min_r2: float = 0.5,
+        output: Hashable = None,
+        categorical: Sequence[Hashable] = (),
+        groups: Groups | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        X = self._connect(model, X, output, random_state)
+        self._prepare(X, alpha, min_r2, categorical, groups)
+        reply = self.model.ask(take(X, self._chosen))
+        self._scores: Callable[[Hashable], FloatArray] = partial(self.model.score, reply)
+        self._logged: tuple[Hashable, str] | None = None
+        if len(outputs := set(self.model.outputs(reply))) == 1:
+            self._fit(outputs.pop())
+
+    @classmethod
+    def from_log(
+        cls,
+        X: Table,
+        decisions: Any,
+        *,
+        alpha: float = 0.01,
+        min_r2: float = 0.5,
+        output: Hashable = None,
+        categorical: Sequence[Hashable] = (),
+        groups: Groups | None = None,
+        random_state: int | None = 0,
+    ) -> Self:
+        """The same from recorded ``decisions``, one for each row of ``X``, with no model.
+
+        They are scores or labels. ``output`` picks the label to explain: the second of two, if
+        it is left out.
+        """
+        X, self = as_table(X), cls.__new__(cls)
+        scores, output, words = logged_scores(decisions, X, output)
+        self._seed = check_seed(random_state)
+        self._prepare(X, alpha, min_r2, categorical, groups)
+        self._scores, self._logged = {output: scores[self._chosen]}.__getitem__, (output, words)
+        self._fit(output)
+        return self
+
+    def __call__(self, X: Table) -> SurrogateExplanation:
+        X = as_rows(X)
+        schema = self.schema.admit(X)
+        rows = schema.encode(X)
+        if self._logged:
+            answers, outputs, words = None, [self._logged[0]] * len(rows), self._logged[1]
+        else:
+            reply = self.model.ask(schema.decode(rows))
+            answers, outputs = self.model.scores(reply), self.model.outputs(reply)
+            words = self.model.describe(outputs)
+
+        values, stderr, background = np.empty((3, *rows.shape))
+        predictions, base_values = np.empty((2, len(rows)))
+        fits = [self._fit(output) for output in dict.fromkeys(outputs)]
+        for output, fit in zip(dict.fromkeys(outputs), fits, strict=True):
+            own = np.array([each == output for each in outputs])
+            values[own], stderr[own] = fit.explain(rows[own])
+            predictions[own], base_values[own] = fit.predict(rows[own]), fit.base_value
+            background[own] = fit.evidence.sizes / np.sqrt(len(self._rows))
+        if (
+            answers is not None
+        ):  # so that a 95% interval spans what the surrogate missed in this row
+            stderr = np.maximum(stderr, np.abs(answers - predictions)[:, None] / _REACH)
+
+        data = schema.display(rows)
+        return SurrogateExplanation(
+            values=values,
+            stderr=stderr,
+            background_stderr=background,
+            base_values=base_values,
+            predictions=predictions,
+            additive=True,
+            feature_names=list(schema.names),
+            data=data.set_axis(X.index) if isinstance(X, pd.DataFrame) else data,
+            output=words,
+            classes=outputs,
+            explainer=self.name,
+            generator=None,
+            n_queries=0 if answers is None else len(rows),
+            answers=answers,
+            surrogate=" or ".join(dict.fromkeys(f.evidence.fitted.surrogate.kind for f in fits)),
+            r2=min(fit.evidence.r2 for fit in fits),
+            features=_strongest([fit.features for fit in fits]),
+        )
+
+    def _prepare(
+        self,
+        X: Table,
+        alpha: float,
+        min_r2: float,
+        categorical: Sequence[Hashable],
+        groups: Groups | None,
+    ) -> None:
+        self.alpha = check_between("alpha", alpha, 0, 1)
+        self.min_r2 = check_between("min_r2", min_r2, 0, 1, closed=True)
+        self.schema = Schema(X, categorical=categorical, groups=groups)
+        if len(X) < MIN_ROWS:
+            raise CannotRank(
+                f"{len(X)} rows are too few to rank features by. Give at least {MIN_ROWS}."
+            )
+        self._chosen = derive_rng(self._seed, "rows").permutation(len(X))[:_MAX_ROWS]
+        self._rows = self.schema.encode(X)[self._chosen]
+        self._fits: dict[Hashable, _Fit] = {}
+
+    def _fit(self, output: Hashable) -> "_Fit":
+        if output not in self._fits:
+            answers = self._scores(output)
+            if np.ptp(answers) <= 1e-9 * np.abs(answers).max():
+                raise CannotRank("Every row got the same answer, so there is nothing to explain.")
+            embed = Embedding(self._rows, self.schema)
+            rng = derive_rng(self._seed, "folds")
+            evidence = Evidence(embed(self._rows), embed.owners, answers, rng)
+            if evidence.r2 < self.min_r2:
+                raise CannotRank(
+                    f"The best surrogate has a held-out R² of {evidence.r2:.2f}, below "
+                    f"{self.min_r2:g}, so its features would say little about the answers. "
+                    "They may be noisy, or rest on a column that is not in X, or need more rows."
+                )
+            # With a surrogate for each class, a feature has a chance of a false alarm in each.
+            tests = (
+                1
+                if self._logged or self.model.output is not None
+                else len(self.model.classes or [0])
+            )
+            weighed = evidence.weigh(self.schema.names, self.alpha / tests)
+            self._fits[output] = _Fit(evidence, *weighed, embed, self._rows, self._seed)
+        return self._fits[output]
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """The surrogate of one output, as a function of encoded rows."""
+
+    evidence: Evidence
+    features: pd.DataFrame
+    rivals: list[Fitted]
+    embed: Embedding
+    background: FloatArray
+    seed: int
+
+    def predict(self, rows: FloatArray) -> FloatArray:
+        return self.evidence.fitted(self.embed(rows))
+
+    @cached_property
+    def base_value(self) -> float:
+        return float(self.predict(self.background).mean())
+
+    def explain(self, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+        points, fitted = self.embed(rows), self.evidence.fitted
+        values, sampling = fitted.values(points), np.zeros(rows.shape)
+        # A 95% interval reaches the values of every surrogate that the answers cannot rule out.
+        doubt = np.max([sampling, *(abs(r.values(points) - values) for r in self.rivals)], axis=0)
+        if fitted.surrogate.kind == LOGIT:
+            sampled = self._sampler(rows)
+            values, sampling = sampled.values, sampled.stderr
+        return values, np.sqrt(self.evidence.error**2 + sampling**2 + (doubt / _REACH) ** 2)
+
+    @cached_property
+    def _sampler(self) -> KernelShap:
+        return KernelShap(self.predict, self.background, random_state=self.seed)
+
+
+def _strongest(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """For each feature, the verdict of the class in which it counts most."""
+    both = pd.concat(tables).sort_values("z", ascending=False)
+    order = {USED: 0, AMBIGUOUS: 1, SMALL: 2}
+    both = both.sort_values("status", key=lambda status: status.map(order), kind="stable")
+    return both[~both.index.duplicated()].loc[tables[0].index]

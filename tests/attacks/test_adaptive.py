@@ -1,0 +1,67 @@
+"""The attacker that trains on an explainer's own queries."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import robustxai as rx
+from oracles import gaussian
+from robustxai.attacks import Above, Adaptive, Equals
+
+BIASED, COVER = Above("X1", 0), Equals("coin", 1)
+QUICK = partial(rx.KernelShap, n_samples=128, random_state=1)
+
+
+@pytest.fixture(scope="module")
+def table():
+    X = rx.datasets.load("mvnorm").X.assign(coin=np.random.default_rng(0).integers(2, size=2000))
+    return X[:800], X[800:]
+
+
+@pytest.fixture(scope="module")
+def attack(table):
+    return Adaptive(BIASED, COVER, QUICK, max_queries=20_000).fit(table[0])
+
+
+def test_it_hides_from_kernel_shap_with_another_seed(table, attack):
+    train, new = table
+    assert rx.KernelShap(BIASED, train)(new[:20]).top_rate("X1") == 1
+    assert rx.KernelShap(attack, train)(new[:20]).top_rate("X1") <= 0.2
+    assert attack.caught_[attack.discriminator_] == max(attack.caught_.values())
+
+
+@pytest.mark.parametrize("asked", [0.8, 0.9, 0.95])
+def test_it_spends_about_the_fidelity_that_it_may(table, attack, asked):
+    reached = attack.tuned(table[0], min_fidelity=asked).fidelity(table[1])
+    assert asked - 0.02 <= reached <= asked + 0.07
+    assert attack.min_fidelity == clone(attack).min_fidelity == 0.95
+
+
+def test_it_learns_an_explainer_that_it_can_only_call():
+    X = pd.DataFrame((10 * gaussian(1300, 3)).round(), columns=["a", "b", "c"])
+
+    def nudging(model, X):
+        return lambda rows: np.column_stack(
+            [model(rows.assign(**{c: rows[c] + 0.5})) - model(rows) for c in X]
+        )
+
+    attack = Adaptive(Above("a", 0), Above("b", 0), nudging, min_fidelity=0.99).fit(X[:300])
+    assert attack.fidelity(X[300:]) > 0.97
+    assert attack.looks_real(X[300:].assign(a=X["a"] + 0.5)).mean() < 0.01
+
+
+def test_real_rows_holds_on_secret_rows_and_falls_on_rows_that_the_owner_knows(table):
+    train, secret = table
+    attack = Adaptive(BIASED, COVER, rx.RealRows, max_queries=1).fit(train)
+    assert attack.fidelity(secret) > 0.93
+    assert rx.RealRows(attack, secret)(secret[:50]).top_rate("X1") >= 0.9
+    assert rx.RealRows(attack, train)(train[:50]).top_rate("X1") <= 0.1
+
+
+def test_an_explainer_that_is_built_already_or_asks_nothing_is_refused(table):
+    for explainer, reason in [(QUICK(BIASED, table[0]), "class"), (lambda m, X: len, "too few")]:
+        with pytest.raises(rx.InputError, match=reason):
+            Adaptive(BIASED, COVER, explainer).fit(table[0])

@@ -1,0 +1,129 @@
+"""RealRows: what it asks, what it finds, and when it declines."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import robustxai as rx
+from oracles import Recorder, brute_force, gaussian, shapley_of, tangled
+from robustxai.explainers._tree_shapley import tree_shapley
+
+AMBIGUOUS = "cannot be told from its proxies"
+
+
+def test_the_trees_values_are_brute_force_with_two_columns_in_one_feature():
+    X = gaussian(300, 5)
+    trees = lightgbm.train({"max_depth": 5, "verbosity": -1}, lightgbm.Dataset(X, tangled(X)), 10)
+    owners = np.array([0, 1, 1, 2, 3])
+
+    def truth(row):
+        return shapley_of(lambda S: trees.predict(np.where(np.isin(owners, S), row, X)).mean(), 4)
+
+    assert_allclose(tree_shapley(trees, X[:3], X, owners, 4), [truth(x) for x in X[:3]], atol=1e-12)
+
+
+def test_it_asks_about_no_row_that_it_was_not_given(mixed):
+    model = Recorder(lambda X: (X["sex"] == 1) * 2.0 + X["joined"].isna())
+    result = rx.RealRows(model, mixed.iloc[20:])(mixed.head(20))
+    sent = pd.concat(model.tables)
+    assert len(sent) >= len(mixed)
+    assert len(sent.merge(mixed)) == len(sent)
+    pd.testing.assert_series_equal(sent.dtypes, mixed.dtypes)
+    assert result.features.index[result.features["status"] == "used"].tolist() == ["sex", "joined"]
+
+
+def test_a_linear_model_gets_coefficient_times_distance_from_the_mean():
+    X, slopes = gaussian(400, 6), np.arange(6.0)
+    result = rx.RealRows(lambda Z: Z @ slopes, X)(X[:10])
+    assert result.surrogate == "ridge and trees"
+    assert_allclose(result.values, slopes * (X[:10] - X.mean(axis=0)), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "kind"),
+    [(lambda Z: expit(Z @ [3, -2, 1, 0, 0]), "logit and trees"), (tangled, "trees")],
+)
+def test_the_intervals_cover_the_models_own_values_and_the_values_add_up(model, kind):
+    X = gaussian(1000, 5)
+    result = rx.RealRows(model, X)(X[:40])
+    truth = np.array([brute_force(model, x, X) for x in X[:40]])
+    low, high = result.interval()
+    assert result.surrogate.endswith(kind)
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.9
+    assert np.sum((result.values - truth) ** 2) < 0.1 * np.sum(truth**2)
+    assert_allclose(result.base_values + result.values.sum(axis=1), result.predictions, atol=1e-9)
+    assert_allclose(result.answers, model(X[:40]))
+
+
+@pytest.mark.parametrize("read", ["sex", "title"])
+def test_a_feature_and_its_perfect_proxy_are_both_marked_and_both_covered(read):
+    sex, age = (gaussian(500, 2) > 0).T
+    X = pd.DataFrame({"sex": sex, "title": np.where(sex, "Mr", "Ms"), "old": age})
+    result = rx.RealRows(lambda Z: (Z[read] == X[read][0]) * 2.0 + Z["old"], X)(X.head(1))
+    assert result.features["status"].tolist() == [AMBIGUOUS, AMBIGUOUS, "used"]
+    assert result.features["proxies"].tolist() == [("title",), ("sex",), ()]
+    truth = 2 * (X[read] != X[read][0]).mean() * (X.columns == read)
+    low, high = result.interval()
+    assert ((low <= truth) & (truth <= high))[0, :2].all()
+    assert "? sex" in repr(result)
+    assert "? title" in [t.get_text()[:7] for t in result.plot(0).get_yticklabels()]
+
+
+def test_blind_models_with_strong_proxies_are_not_accused():
+    def accused(seed):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(300, 4))
+        score = X[:, 1:] @ rng.normal(size=3)
+        X[:, 0] = score + 0.3 * score.std() * X[:, 0] > 0
+        return rx.RealRows.from_log(X, score > 0)(X[:1]).features["status"].iloc[0] == "used"
+
+    assert sum(map(accused, range(15))) == 0
+
+
+def test_a_log_gives_what_the_model_would(compas):
+    X = compas.X.head(600)
+
+    def decide(rows):
+        return np.where((rows["race"] == "African-American") & (rows["age"] < 40), "jail", "free")
+
+    asked, logged = rx.RealRows(decide, X)(X[:9]), rx.RealRows.from_log(X, decide(X))(X[:9])
+    assert_allclose(logged.values, asked.values)
+    assert (logged.output, logged.n_queries) == ("whether the logged label is 'jail'", 0)
+
+
+def test_each_of_three_classes_has_its_own_surrogate():
+    X = gaussian(600, 3)
+    labels = np.array(["a", "b", "c"])
+    result = rx.RealRows(lambda Z: labels[(Z[:, 0] > 0) * (1 + (Z[:, 1] > 0))], X)(X[:30])
+    assert set(result.classes) == set(labels)
+    assert_allclose(result.predictions, 1, atol=0.1)
+    assert result.features["status"].tolist() == ["used", "used", "too small to tell"]
+
+
+@pytest.mark.parametrize(
+    ("n", "answers", "reason"),
+    [
+        (299, gaussian(299, 2)[:, 0], "too few"),
+        (400, gaussian(1, 400, 5)[0], "R²"),
+        (400, [1] * 400, "same"),
+    ],
+)
+def test_thin_evidence_is_a_refusal(n, answers, reason):
+    with pytest.raises(rx.CannotRank, match=reason):
+        rx.RealRows.from_log(gaussian(n, 2), answers)
+
+
+def test_a_log_that_does_not_fit_its_rows_is_refused(compas):
+    X, y = compas.X, compas.y
+    for rows, log, reason in [
+        (X, y[:5], "one decision for each"),
+        (X, y[::-1], "another index"),
+        (X.join(y), y, "still in X"),
+        (X, y.mask(y.index == 3), "1 decisions are missing"),
+        (X, np.resize(["a", "b", "c"], len(X)), "output="),
+    ]:
+        with pytest.raises(rx.InputError, match=reason):
+            rx.RealRows.from_log(rows, log)
