@@ -60,6 +60,8 @@ def interval_text(cell: Any, rate: str) -> str:
 
 
 def rate_text(cell: Any, rate: str) -> str:
+    if cell.refused == 1:
+        return "refused"
     return f"{getattr(cell, rate):.0%} ({interval_text(cell, rate)})"
 
 
