@@ -137,14 +137,14 @@ class Adaptive(Switch):
 
     def _views(self, rows: FloatArray, own: IntArray) -> Callable[[str], FloatArray]:
         """What each discriminator sees of these rows."""
-        points, tells = self._embed(rows), cache(lambda: self._tells(rows, own))
-        return lambda name: (
-            points
-            if name == "forest"
-            else tells()
-            if name == "checks"
-            else np.hstack([points, tells()])
-        )
+        points, tells = cache(lambda: self._embed(rows)), cache(lambda: self._tells(rows, own))
+
+        def view(name: str) -> FloatArray:
+            if name == "forest":
+                return points()
+            return tells() if name == "checks" else np.hstack([points(), tells()])
+
+        return view
 
     def _scores(
         self, rows: FloatArray, own: IntArray, names: tuple[str, ...]

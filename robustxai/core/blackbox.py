@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 
 from robustxai.core.errors import InputError, ModelError, check_count, suggest
 from robustxai.core.models import find_predictor, match_columns
-from robustxai.core.tables import as_rows, as_table
+from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
 
 #: What the model said: a number, a label or a row of numbers for each row it was sent.
@@ -46,7 +46,7 @@ class BlackBox:
             names = predictor.input_names
             self.columns = match_columns(names, X.columns) if names else list(X.columns)
 
-        first = self._send(_head(X, _ROWS_TO_FIND_SHAPE))
+        first = self._send(take(X, slice(_ROWS_TO_FIND_SHAPE)))
         sample = _flatten(first)
         self._shape = sample.shape[1:]
         text = sample.ndim == 1 and infer_dtype(sample) not in _NUMBER_KINDS
@@ -79,10 +79,9 @@ class BlackBox:
     def ask(self, X: Table) -> Reply:
         """The model's whole reply for these rows, checked."""
         X = as_rows(X)
-        rows = X.iloc if isinstance(X, pd.DataFrame) else X
         parts = batches(len(X), X.shape[1], self._max_cells)
         return np.concatenate(
-            [self._check(_flatten(self._send(rows[p])), p.stop - p.start) for p in parts]
+            [self._check(_flatten(self._send(take(X, p))), p.stop - p.start) for p in parts]
         )
 
     def outputs(self, reply: Reply) -> list[Hashable]:
@@ -110,7 +109,7 @@ class BlackBox:
         return reply[:, self.classes.index(output)]
 
     def _find_labels(self, X: Table, output: Hashable) -> list[Any]:
-        seen = pd.unique(self.ask(_head(X, _ROWS_TO_FIND_LABELS))).tolist()
+        seen = pd.unique(self.ask(take(X, slice(_ROWS_TO_FIND_LABELS)))).tolist()
         seen.sort(
             key=lambda label: (label, "") if isinstance(label, Real) else (np.inf, str(label))
         )
@@ -206,10 +205,6 @@ class BlackBox:
                 "an answer for every row, including rows that mix the cells of real ones."
             )
         return reply
-
-
-def _head(X: Table, n: int) -> Table:
-    return X.iloc[:n] if isinstance(X, pd.DataFrame) else X[:n]
 
 
 def _is_shuffled(index: pd.Index) -> bool:

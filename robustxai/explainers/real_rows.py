@@ -131,9 +131,7 @@ class RealRows(Explainer):
             values[own], stderr[own] = fit.explain(rows[own])
             predictions[own], base_values[own] = fit.predict(rows[own]), fit.base_value
             background[own] = fit.evidence.sizes / np.sqrt(len(self._rows))
-        if (
-            answers is not None
-        ):  # so that a 95% interval spans what the surrogate missed in this row
+        if answers is not None:  # a 95% interval must span what the surrogate missed in this row
             stderr = np.maximum(stderr, np.abs(answers - predictions)[:, None] / _REACH)
 
         data = schema.display(rows)

@@ -25,9 +25,9 @@ class Forest(Generator):
     A draw picks a tree, a leaf by how well it fits the kept cells, and each hidden cell
     from a real row of its own in that leaf. Every leaf holds at least ``min_leaf`` real rows.
 
-    Departures from the paper: it starts from independent columns, against which no single split
-    gains anything, so a dependence among many unrelated columns is missed. And here the tree is
-    picked at random, not by the kept cells, which makes a draw ``n_trees`` times cheaper.
+    Departures from the paper: its first forest meets independent columns, against which no single
+    split gains anything, so it can miss a dependence among many unrelated columns. Here, too, the
+    tree is picked at random, not by the kept cells, which makes a draw ``n_trees`` times cheaper.
     """
 
     def __init__(self, n_trees: int = 30, min_leaf: int = 20, rounds: int = 5) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 from robustxai.attacks import PUBLISHED, Adaptive, Leaky, Mimic, Scaffold, Shuffling
 from robustxai.attacks.background import biased_background
 from robustxai.attacks.faces import Deployed
-from robustxai.attacks.switch import Switch
 from robustxai.core.errors import InputError, check_between, check_count, suggest
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
@@ -78,7 +77,7 @@ class Attacker:
             return cover
         if self.make == SHUFFLING:
             return Shuffling(trial.biased, cover, trial.train)
-        if isinstance(fitted, Switch) and self.strictness:
+        if self.strictness:
             return fitted.tuned(trial.train, cover=cover, **self.strictness)
         return fitted
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from robustxai import generators
 from robustxai.core.errors import InputError
+from robustxai.core.seeds import draw_seeds
 from robustxai.core.types import FloatArray, Table
 from robustxai.explainers import Ime, KernelShap, Lime
 from robustxai.generators import Generator
@@ -33,7 +34,7 @@ def check_generator(generator: str | Generator | type[Generator], X: Table | Non
     schema, rng = fitted.schema, np.random.default_rng(0)
     rows = schema.encode(X)[rng.integers(len(X), size=_ROWS)]
     keep = rng.random(rows.shape) < np.linspace(0, 1, _ROWS)[:, None]
-    seeds = rng.integers(2**64, size=_ROWS, dtype=np.uint64)
+    seeds = draw_seeds(rng, _ROWS)
 
     arguments = rows.copy(), keep.copy(), seeds.copy()
     filled = fitted.fill(*arguments)

@@ -4,7 +4,6 @@ import inspect
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -35,12 +34,12 @@ _RESERVED = {
 
 
 class Catalogue:
-    """Turns a suite's entries into parts by title, and shares each generator's fit on a split."""
+    """Turns a suite's entries into parts by title, and shares each fit on a split."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._seen: dict[tuple[Any, str], Part] = {}
-        self._fits: dict[tuple[Split, str, Job | None], Job] = {}
+        self._fits: dict[tuple[Split, str], list[Job]] = {}
 
     def each(
         self,
@@ -65,8 +64,16 @@ class Catalogue:
 
     def fit(self, split: Split, title: str, generator: Generator, rows: Job | None = None) -> Job:
         """The job that fits the generator, to the training rows or to those that ``rows`` gives."""
-        job = Job(split, f"fit {title}", fit_generator, (generator, rows))
-        return self._fits.setdefault((split, title, rows), job)
+        return self.shared(split, title, fit_generator, generator, rows)
+
+    def shared(self, split: Split, title: str, call: Any, *arguments: Any) -> Job:
+        """The job for this fit, which is the same one however many cells ask for it."""
+        jobs = self._fits.setdefault((split, title), [])
+        for job in jobs:
+            if (job.call, job.arguments) == (call, arguments):
+                return job
+        jobs.append(Job(split, f"fit {title}", call, arguments))
+        return jobs[-1]
 
 
 def generator_of(part: Part, folder: Path, roles: tuple[str, ...] = ()) -> Generator:
@@ -93,8 +100,8 @@ def generator_of(part: Part, folder: Path, roles: tuple[str, ...] = ()) -> Gener
 
 def fit_generator(split: Split, unfitted: Generator, X: Table | None) -> tuple[Generator, float]:
     """The generator fitted to ``X`` or the training rows, and the seconds that it took."""
-    generator, start = deepcopy(unfitted), time.perf_counter()
-    generator.fit(split.train if X is None else X, random_state=split.seed_for("generator"))
+    start, X = time.perf_counter(), split.train if X is None else X
+    generator = generators.fitted(unfitted, X, random_state=split.seed_for("generator"))
     return generator, time.perf_counter() - start
 
 

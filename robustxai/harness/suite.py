@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from robustxai.core.errors import InputError, suggest
+from robustxai.harness.modules import PACKAGE
 
 T = TypeVar("T")
 
@@ -186,9 +187,8 @@ def load_suite(source: str | Path | Mapping[str, Any] | Suite | None) -> tuple[S
 
 
 def _shipped() -> dict[str, Path]:
-    package = Path(__file__).resolve().parents[1]
     # The build copies the suites into the wheel. In a checkout they lie beside the package.
-    root = package / "suites" if (package / "suites").is_dir() else package.parent
+    root = PACKAGE / "suites" if (PACKAGE / "suites").is_dir() else PACKAGE.parent
     files = [*(root / "attacks").glob("*.toml"), *(root / "generators").glob("*.toml")]
     return {path.stem: path for path in sorted(files)}
 

@@ -1,6 +1,7 @@
 """A suite's summary as plain text."""
 
 import textwrap
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -24,16 +25,20 @@ def summary_text(summary: pd.DataFrame) -> str:
 
 def leaderboard_text(summary: pd.DataFrame) -> str:
     """The same for a leaderboard."""
-    tables = [_table(t, rows, left=(0, 1, 2, 3)) for t, rows in leaderboard_tables(summary).items()]
-    key = "\n".join(_wrap(f"{heading}: {meaning}") for heading, meaning in MEANINGS.items())
-    return "\n\n".join([*tables, key])
+    return _with_key(leaderboard_tables(summary), MEANINGS.items(), left=(0, 1, 2, 3))
 
 
 def study_text(study: str, summary: pd.DataFrame) -> str:
     """The same for any other study."""
-    tables = [_table(name, rows, left=(0,)) for name, rows in study_tables(study, summary).items()]
-    key = "\n".join(_wrap(f"{c.heading}: {c.meaning}") for c in COLUMNS[study].values())
-    return "\n\n".join([*tables, key])
+    meanings = [(column.heading, column.meaning) for column in COLUMNS[study].values()]
+    return _with_key(study_tables(study, summary), meanings, left=(0,))
+
+
+def _with_key(
+    tables: dict[str, list[list[str]]], meanings: Iterable[tuple[str, str]], left: tuple[int, ...]
+) -> str:
+    key = "\n".join(_wrap(f"{heading}: {meaning}") for heading, meaning in meanings)
+    return "\n\n".join([*(_table(title, rows, left) for title, rows in tables.items()), key])
 
 
 def _table(title: str, rows: list[list[str]], left: tuple[int, ...]) -> str:

@@ -67,7 +67,7 @@ class _Fits:
         self, trial: Trial, catalogue: Catalogue, generators: dict[str, Generator]
     ) -> None:
         self._trial, self._catalogue, self._generators = trial, catalogue, generators
-        self._jobs: list[Job] = []
+        self._job = partial(catalogue.shared, trial)
 
     def of(self, each: _Cell) -> tuple[Job | None, ...]:
         """The cell's attack, its mimic cover and its explainer's generator, where it has them."""
@@ -96,13 +96,6 @@ class _Fits:
         if title not in self._generators:
             return None
         return self._catalogue.fit(self._trial, title, self._generators[title], rows)
-
-    def _job(self, title: str, call: Any, *arguments: Any) -> Job:
-        for job in self._jobs:
-            if (job.title, job.call, job.arguments) == (f"fit {title}", call, arguments):
-                return job
-        self._jobs.append(Job(self._trial, f"fit {title}", call, arguments))
-        return self._jobs[-1]
 
 
 def _chosen(grid: Grid, examples: list[Trial]) -> list[Trial]:
