@@ -32,7 +32,10 @@ def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
 def test_an_example_suite_is_accepted(text, tmp_path):
     data = rx.datasets.load("german")
     data.X.assign(repaid=data.y).rename_axis("id").to_csv(tmp_path / "loans.csv")
-    assert len(plan(load_suite(tomllib.loads(text))[0], tmp_path)) > 1
+    cells = plan(load_suite(tomllib.loads(text))[0], tmp_path)
+    assert len(cells) > 1
+    if "[[grid]]" in text:
+        assert any(cell.labels["attack"] != "none" for cell in cells)
 
 
 def test_every_link_to_a_file_leads_somewhere():

@@ -43,6 +43,8 @@ class TestConditionalGenerators:
         # A local estimate is smoothed, and rests on the few hundred rows near a = 1.
         tolerance = 0.04 if name == "mice" else 0.1
         assert (b.mean(), b.std()) == pytest.approx((0.8, 0.6), abs=tolerance)
+        # rbf takes the share of gaps from only a few kernels' rows.
+        tolerance = 0.07 if name == "rbf" else 0.04
         assert b.isna().mean() == pytest.approx(X["b"].isna().mean(), abs=tolerance)
 
     def test_a_curve_is_followed_in_both_directions(self, name):
