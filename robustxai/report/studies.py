@@ -49,12 +49,15 @@ COLUMNS: dict[str, dict[str, Column]] = {
     },
     "drift": {
         "drift": Column(
-            "Drift",
+            "Drift", ".0%", "The generator's own part of the distance: sampling error taken out."
+        ),
+        "distance": Column(
+            "Distance",
             ".0%",
             "Distance from the exact interventional values of an honest forest, relative to "
             "their size.",
         ),
-        "sampling_error": Column("Sampling", ".0%", "The drift that sampling alone would give."),
+        "sampling_error": Column("Sampling", ".0%", "The distance that sampling alone would give."),
         "same_first": Column("Same first", ".0%", "Rows whose largest value is the exact one's."),
         "unread_share": Column(
             "Unread",

@@ -35,7 +35,7 @@ def generator_grid(summary: pd.DataFrame) -> Figure:
     """Top-1 rates by the attacker's generator and the explainer's, for each table and attack."""
     attacked = summary[summary["attack"] != reading.CONTROL]
     datasets = attacked["dataset"].unique()
-    pairs = list(attacked.groupby(["attack_family", "explainer"], sort=False).groups)
+    pairs = attacked[["attack_family", "explainer"]].drop_duplicates().to_numpy()
     side = attacked["attack_generator"].nunique() + 1, attacked["generator"].nunique()
     figure, axes = _panels(len(datasets), len(pairs), (1.3 + 0.36 * side[0], 1.5 + 0.24 * side[1]))
     for (i, j), ax in np.ndenumerate(axes):
@@ -205,11 +205,11 @@ def drift(summary: pd.DataFrame) -> Figure:
             own, colour = which == k, PALETTE[k % len(PALETTE)]
             moved.barh(y[own], cells["drift"][own], height, color=colour, label=f" {shorten(name)}")
             unread.barh(y[own], cells["unread_share"][own], height, color=colour)
-        moved.plot(cells["sampling_error"], y, "|", color=INK, label="sampling error alone")
-        moved.set_title(f"{shorten(dataset, 22)}: distance from the exact values")
+        moved.plot(cells["distance"], y, "|", color=INK, label="with sampling error")
+        moved.set_title(f"{shorten(dataset, 22)}: drift from the exact values")
         unread.set_title("Share of credit given to the unread feature")
         for ax in (moved, unread):
-            ax.xaxis.set_major_formatter(PercentFormatter(1))
+            ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     _legend(figure, 4)
     return figure
 

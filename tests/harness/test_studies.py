@@ -97,7 +97,8 @@ def test_a_tiny_drift_study_shows_credit_for_an_unread_proxy(tmp_path):
     keys = shipped("drift", datasets=["mvnorm"], generators=["marginal", "mice"], rows=5)
     summary = run(keys, tmp_path).set_index(["generator", "explainer"])
     plain, conditional = summary.loc["marginal"], summary.loc["mice"]
-    assert_allclose(plain["drift"], plain["sampling_error"], rtol=0.5)
+    assert_allclose(plain["distance"], plain["sampling_error"], rtol=0.5)
+    assert (plain["drift"] < plain["sampling_error"]).all()
     assert (conditional["drift"] > 5 * conditional["sampling_error"]).all()
     assert plain.loc["ime", "unread_share"] == 0
     assert conditional.loc["ime", "unread_share"] > 0.01

@@ -54,6 +54,11 @@ def dataset(keys):
         (grid(only='["german"]'), "grid[1].only: 'german' is not among"),
         (f'study = "card"\n{COMPAS}', "study: There is no study 'card'"),
         (f'study = "drift"\n{COMPAS}', "generators: This key is needed"),
+        (
+            'study = "drift"\ngenerators = ["kde"]\n'
+            f'explainers = [{{ name = "ime", output = 0 }}]\n{COMPAS}',
+            "nothing to pick",
+        ),
         (f'study = "drift"\ngenerators = ["kde"]\nexplainers = ["lime"]\n{COMPAS}', "Shapley"),
         ('study = "convergence"\ndatasets = ["german"]', "datasets[0]: Exact values are found"),
         (grid(generators='["gan"]'), "grid[1].generators[0]: There is no generator"),

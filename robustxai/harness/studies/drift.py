@@ -35,6 +35,8 @@ def plan(suite: DriftSuite, folder: Path) -> list[Job]:
         def check(explainer: ExplainerMaker, split: Split = split) -> None:
             if not (explainer.takes_generator and getattr(explainer.make, "additive", False)):
                 raise InputError("This study needs Shapley values: kernel-shap or ime.")
+            if "output" in explainer.options:
+                raise InputError("The honest model has one output, so output has nothing to pick.")
             explainer.try_on(split)
 
         explainers = catalogue.each("explainers", suite.explainers, ExplainerMaker.of, check)
@@ -89,7 +91,8 @@ def fit_honest(split: Split, rows: int) -> tuple[Honest, FloatArray]:
     masker = shap.maskers.Independent(background, max_samples=len(background))
     tree_shap = shap.TreeExplainer(forest, masker, feature_perturbation="interventional")
     exact = np.zeros((rows, len(schema)))
-    exact[:, read] = tree_shap.shap_values(model.inputs(split.held_out.iloc[:rows]))
+    # Row by row, because shap prints a bar that cannot be turned off once a call takes 10 seconds.
+    exact[:, read] = [tree_shap.shap_values(x) for x in model.inputs(split.held_out.iloc[:rows])]
     return model, exact
 
 
@@ -102,10 +105,12 @@ def compare(
     model, exact = honest
     result = explainer.build(model, split, fitted[0])(split.held_out.iloc[: len(exact)])
     size, sizes = np.linalg.norm(exact), np.abs(result.values)
+    distance, noise = (np.linalg.norm(x) / size for x in (result.values - exact, result.stderr))
     return {
         "rows": len(exact),
-        "drift": np.linalg.norm(result.values - exact) / size,
-        "sampling_error": np.linalg.norm(result.stderr) / size,
+        "drift": np.sqrt(max(distance**2 - noise**2, 0)),
+        "distance": distance,
+        "sampling_error": noise,
         "same_first": np.mean(sizes.argmax(axis=1) == np.abs(exact).argmax(axis=1)),
         "unread_share": sizes[:, result.feature_names.index(split.sensitive)].sum() / sizes.sum(),
     }
