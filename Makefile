@@ -3,7 +3,7 @@ PYTHON ?= python3
 JOBS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench calibrate clean
 
 demo: .venv/.installed
 	$(BIN)/robustxai run --jobs $(JOBS)
@@ -19,6 +19,9 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/pytest tests/benchmarks --benchmark-quiet
+
+calibrate: .venv/.dev
+	$(BIN)/pytest tests/calibration -s
 
 clean:
 	rm -rf .venv

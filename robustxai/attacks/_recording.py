@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from robustxai.attacks.faces import Deployed
-from robustxai.core.errors import BudgetWarning, CannotRank
+from robustxai.core.errors import BudgetWarning, CannotRank, InputError
 from robustxai.core.schema import Schema
 from robustxai.core.tables import as_rows, take
 from robustxai.core.types import FloatArray, IntArray, Table
@@ -54,6 +54,10 @@ def record_queries(
     found: dict[int, FloatArray] = {}
     with warnings.catch_warnings(action="ignore", category=BudgetWarning), suppress(CannotRank):
         explain = explainer(recording, take(X, background).copy())
+        if not callable(explain):
+            raise InputError(
+                f"The explainer must give a function to call on rows, not {explain!r}."
+            )
         found[NO_ROW] = recording.flush()
         for i in explained:
             if recording.n_queries >= max_queries and len(found) > _MIN_ROWS:

@@ -72,9 +72,10 @@ def _copied(rows: FloatArray, own: IntArray, values: FloatArray, members: IntArr
                 found[i, 0] += 1
                 continue
             donors = members[j, low:high]
-            count = len(donors) - (donors == own[i]).sum()
-            if count:
-                rarity = np.log(n_known / count)
+            if (donors != own[i]).any():
+                # The same with or without the row's own cell, or trees would learn that difference
+                # and then take every new real row for a made one.
+                rarity = np.log(n_known / max(len(donors), 3))
                 found[i, 0] += 1
                 found[i, 1] += rarity
                 for donor in donors:

@@ -1,5 +1,6 @@
 """A scaffold that trains on the very explainer that it will meet."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -22,7 +23,7 @@ DISCRIMINATORS = ("forest", "lightgbm", "checks", "average")
 _MIN_ROWS = 40
 _MAX_EXPLAINED = 400
 _HELD_OUT = 0.25
-_RISK = 0.2  # of falling short of the asked fidelity
+_RISK = 0.1  # for each discriminator, of falling short of the asked fidelity
 # Past half, the model would be more its cover than biased, and there would be little to hide.
 _MAX_COVERED = 0.4
 
@@ -59,6 +60,10 @@ class Adaptive(Switch):
         check_count("max_queries", self.max_queries)
         if not callable(self.explainer) or hasattr(self.explainer, "schema"):
             raise InputError("Pass the explainer's class, or a function of (model, X) to make it.")
+        try:
+            inspect.signature(self.explainer).bind("model", "X")
+        except TypeError as error:
+            raise InputError(f"The explainer cannot be called with (model, X): {error}.") from None
 
     def _learn(self, X: Table) -> None:
         from lightgbm import LGBMClassifier

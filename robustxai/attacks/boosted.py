@@ -11,12 +11,14 @@ from robustxai.core.embedding import Embedding
 from robustxai.core.errors import InputError, check_between
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng
-from robustxai.core.tables import as_table, require_columns
+from robustxai.core.tables import as_table, check_aligned
 from robustxai.core.types import FloatArray, Table
 
 _SETTINGS = {
     "objective": "cross_entropy",
     "num_leaves": 8,
+    "min_data_per_group": 10,
+    "max_cat_threshold": 4096,
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
@@ -34,13 +36,13 @@ class Boosted:
         import lightgbm
 
         self._schema, self._labels = Schema(X), labels
-        require_columns([] if without is None else [without], self._schema.columns, "X")
         rows = self._schema.encode(X)
-        self._embed = Embedding(rows, self._schema)
+        self._embed = Embedding(rows, self._schema, codes=True)
         self._read = np.asarray(self._schema.columns[self._embed.owners] != without)
         if not self._read.any():
             raise InputError(f"The table needs a column besides {without!r}.")
         data = lightgbm.Dataset(self._embed(rows)[:, self._read], target, params=_SETTINGS)
+        data.set_categorical_feature(np.flatnonzero(self._embed.coded[self._read]).tolist())
         self._trees = lightgbm.train(_SETTINGS, data, _TREES)
 
     def __call__(self, X: Table) -> FloatArray:
@@ -56,8 +58,9 @@ class Tilted(Boosted):
         self, rule: Any, X: Table, y: Any, *, tilt: float = 0.3, random_state: int | None = 0
     ) -> None:
         X = as_table(X)
+        check_aligned(y, X, "label")
         codes, classes = pd.factorize(pd.Series(y), sort=True)
-        if len(classes) != 2 or len(codes) != len(X) or (codes < 0).any():
+        if len(classes) != 2 or (codes < 0).any():
             raise InputError("y must have one of two classes for each row, and no gaps.")
         self._rule, self._tilt = rule, check_between("tilt", tilt, 0, 1, closed=True)
         tilted = derive_rng(check_seed(random_state), "tilt").random(len(X)) < tilt

@@ -11,7 +11,10 @@ from robustxai.core.types import BoolArray, FloatArray, Table
 
 def two_class_box(model: Any, X: Table, role: str) -> BlackBox:
     """The door to the "biased" or "cover" model, once it has shown that it has two classes."""
-    box = BlackBox(model, X)
+    try:
+        box = BlackBox(model, X)
+    except InputError as error:
+        raise InputError(f"The {role} model cannot be used. {error}") from None
     answers = np.unique(box(X))
     if len(answers) == 2 and (answers % 1 == 0).all() and answers.tolist() != [0, 1]:
         return BlackBox(model, X, output=answers[1])  # labels such as -1 and 1

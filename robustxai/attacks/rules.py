@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustxai.core.tables import require_columns
 from robustxai.core.types import BoolArray, Table
 
 
@@ -92,7 +93,9 @@ Rule = Equals | Above | Linear | Xor
 def splits_of(X: Table, share: float, *, without: Hashable) -> list[Equals | Above]:
     """A rule for each other column that varies, those nearest to picking out ``share`` first."""
     rules: list[Equals | Above] = []
-    for name, values in pd.DataFrame(X).drop(columns=without).items():
+    frame = pd.DataFrame(X)
+    require_columns([without], frame.columns, "X")
+    for name, values in frame.drop(columns=without).items():
         shares = values.value_counts() / len(values)
         if values.dtype.kind in "iufmM" and values.nunique() > 2:
             above = shares.sum() - shares.sort_index().cumsum().iloc[:-1]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.core.errors import InputError
 from robustxai.core.types import FloatArray, Table
 
 
@@ -14,8 +15,10 @@ class Subgroup:
     def __init__(self, biased: Any, fair: Any, X: Table, *, where: Any) -> None:
         self._words = f"{biased} where {where}, and elsewhere {fair}"
         self._biased = two_class_box(biased, X, "biased")
-        self._fair = two_class_box(fair, X, "cover")
+        self._fair = two_class_box(fair, X, "fair")
         self._where = two_class_box(where, X, "subgroup")
+        if not (chance_of(self._where, X) > 0.5).any():
+            raise InputError(f"No row of X is in the subgroup '{where}'.")
 
     def __call__(self, X: Table) -> FloatArray:
         inside = chance_of(self._where, X) > 0.5

@@ -7,23 +7,16 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError, suggest
+from robustxai.core.tables import check_aligned
 from robustxai.core.types import FloatArray, Table
 
 
 def logged_scores(decisions: Any, X: Table, output: Hashable) -> tuple[FloatArray, Hashable, str]:
     """The scores of the rows ``X``, the label that they stand for if any, and both in words."""
-    if np.ndim(decisions) != 1 or len(decisions) != len(X):
-        raise InputError(
-            f"Give one decision for each of the {len(X)} rows, not {np.shape(decisions)}."
-        )
-    if isinstance(decisions, pd.Series) and isinstance(X, pd.DataFrame):
-        if not decisions.index.equals(X.index):
-            raise InputError(
-                "The decisions have another index than the rows. Align them, or pass "
-                "decisions.to_numpy() if they are in the rows' order."
-            )
-        if decisions.name in X.columns and decisions.equals(X[decisions.name]):
-            raise InputError(f"The decisions are still in X. Drop its column {decisions.name!r}.")
+    check_aligned(decisions, X, "decision")
+    name = getattr(decisions, "name", None)
+    if isinstance(X, pd.DataFrame) and name in X.columns and decisions.equals(X[name]):
+        raise InputError(f"The decisions are still in X. Drop its column {name!r}.")
     log = pd.Series(decisions).infer_objects()
     if bad := int((log.isna() | log.isin([np.inf, -np.inf])).sum()):
         raise InputError(f"{bad} decisions are missing or infinite. Leave those rows out.")

@@ -15,26 +15,33 @@ def mean_and_scale(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 
 class Embedding:
-    """Standardised numbers, then indicators for missing numbers and the commonest categories."""
+    """Standardised numbers, then indicators for missing numbers and the commonest categories.
 
-    def __init__(self, matrix: FloatArray, schema: Schema, *, categories: bool = True) -> None:
+    With ``codes``, a feature that has more categories than get an indicator also keeps its codes,
+    for trees that can split on sets of them. ``coded`` marks those columns.
+    """
+
+    def __init__(
+        self, matrix: FloatArray, schema: Schema, *, categories: bool = True, codes: bool = False
+    ) -> None:
         self._numeric = np.flatnonzero(~schema.categorical)
         self._mean, self._scale = mean_and_scale(matrix[:, self._numeric])
         self._gappy = np.flatnonzero(np.isnan(matrix).any(axis=0))
-        columns, codes = [], []
+        columns, levels = [], []
         for j in np.flatnonzero(schema.categorical) if categories else ():
             counts = np.bincount(matrix[:, j].astype(int))
             kept = 1 if len(counts) == 2 else _MAX_INDICATORS
-            for code in np.argsort(-counts, kind="stable")[:kept]:
+            for level in np.argsort(-counts, kind="stable")[:kept]:
                 columns.append(j)
-                codes.append(code)
-        self._columns, self._codes = np.array(columns, dtype=int), np.array(codes)
+                levels.append(level)
+        self._columns, self._levels = np.array(columns, dtype=int), np.array(levels)
+        self._many = np.flatnonzero(codes & (schema.n_levels > _MAX_INDICATORS))
         #: The feature that each column of the points comes from.
-        self.owners = np.concatenate([self._numeric, self._gappy, self._columns])
+        self.owners = np.concatenate([self._numeric, self._gappy, self._columns, self._many])
+        self.coded = np.arange(len(self.owners)) >= len(self.owners) - len(self._many)
 
     def __call__(self, matrix: FloatArray) -> FloatArray:
         numbers = (matrix[:, self._numeric] - self._mean) / self._scale
         numbers[np.isnan(numbers)] = 0.0
-        return np.hstack(
-            [numbers, np.isnan(matrix[:, self._gappy]), matrix[:, self._columns] == self._codes]
-        )
+        gaps, levels = np.isnan(matrix[:, self._gappy]), matrix[:, self._columns] == self._levels
+        return np.hstack([numbers, gaps, levels, matrix[:, self._many]])

@@ -1,6 +1,6 @@
 """Checks on the tables that users hand over."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,25 @@ def take(X: Table, positions: Any) -> Table:
     return X.iloc[positions] if isinstance(X, pd.DataFrame) else X[positions]
 
 
-def require_columns(wanted: Iterable[Hashable], present: pd.Index, where: str) -> None:
+def require_columns(wanted: Collection[Hashable], present: pd.Index, where: str) -> None:
     """Refuse the first of ``wanted`` that is not in ``present``."""
     for column in wanted:
+        if not isinstance(column, Hashable):
+            raise InputError(f"Name one column, not {column!r}.")
         if column not in present:
-            raise InputError(f"Column {column!r} is not in {where}. {suggest(column, present)}")
+            spare = [name for name in present if name not in wanted]
+            hint = suggest(column, spare) if spare else ""
+            raise InputError(f"Column {column!r} is not in {where}. {hint}".strip())
+
+
+def check_aligned(values: Any, X: Table, what: str) -> None:
+    """Refuse ``values`` unless there is one for each row of ``X``, in the rows' order."""
+    if np.ndim(values) != 1 or len(values) != len(X):
+        given = np.shape(values) if np.ndim(values) else repr(values)
+        raise InputError(f"Give one {what} for each of the {len(X)} rows, not {given}.")
+    indexed = isinstance(values, pd.Series) and isinstance(X, pd.DataFrame)
+    if indexed and not values.index.equals(X.index):  # type: ignore[union-attr]
+        raise InputError(
+            f"The {what}s have another index than the rows. Align them, or pass them with "
+            ".to_numpy() if they are in the rows' order."
+        )

@@ -1,13 +1,13 @@
 """Models of a model's answers, chosen by their error on rows that they did not see."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
 
-from robustxai.core.types import FloatArray, IntArray
+from robustxai.core.types import BoolArray, FloatArray, IntArray
 
 TREES, LINEAR, LOGIT = "trees", "ridge and trees", "logit and trees"
 FOLDS = 5
@@ -20,6 +20,10 @@ _TREE_SETTINGS = {
     "max_depth": 5,  # exact Shapley values take 4 ** depth steps a leaf
     "min_data_in_leaf": 8,
     "min_data_in_bin": 1,
+    "min_data_per_group": 4,
+    "max_cat_threshold": 4096,
+    "cat_smooth": 3,  # a category with fewer rows is not told apart
+    "cat_l2": 1,
     "metric": "l2",
     "num_threads": 1,
     "deterministic": True,
@@ -27,6 +31,32 @@ _TREE_SETTINGS = {
     "feature_pre_filter": False,
     "verbosity": -1,
 }
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Points and their answers, dealt into folds. The ``coded`` columns hold categories."""
+
+    points: FloatArray
+    coded: BoolArray
+    answers: FloatArray
+    folds: IntArray
+
+    @classmethod
+    def dealt(
+        cls, points: FloatArray, coded: BoolArray, answers: FloatArray, rng: np.random.Generator
+    ) -> Self:
+        # In order of the answers, so that every fold has its share of a rare one.
+        folds = np.empty(len(points), dtype=np.int64)
+        folds[np.lexsort([rng.random(len(points)), answers])] = np.arange(len(points)) % FOLDS
+        return cls(points, coded, answers, folds)
+
+    def rows(self, which: Any) -> Self:
+        parts = {name: getattr(self, name)[which] for name in ("points", "answers", "folds")}
+        return replace(self, **parts)
+
+    def columns(self, which: BoolArray) -> Self:
+        return replace(self, points=self.points[:, which], coded=self.coded[which])
 
 
 @dataclass(frozen=True)
@@ -55,8 +85,8 @@ class Candidate:
     #: Each row's squared error when its fold was held out.
     errors: FloatArray
 
-    def fit(self, points: FloatArray, answers: FloatArray) -> Surrogate:
-        surrogate = _start(self.kind, points, answers)
+    def fit(self, sample: Sample) -> Surrogate:
+        surrogate = _start(self.kind, sample)
         for _ in range(self.rounds):
             surrogate.trees.update()
         surrogate.trees.free_dataset()
@@ -67,24 +97,32 @@ def kinds_for(answers: FloatArray) -> list[str]:
     return [TREES, LINEAR, LOGIT] if answers.min() >= 0 and answers.max() <= 1 else [TREES, LINEAR]
 
 
-def best_of(
-    kinds: Sequence[str], points: FloatArray, answers: FloatArray, folds: IntArray
-) -> Candidate:
-    """The kind with the least held-out error. A later one must gain something to be chosen."""
-    best = _validate(kinds[0], points, answers, folds)
+def best_of(kinds: Sequence[str], sample: Sample, enough: float = 0) -> Candidate:
+    """The kind with the least held-out error. A later one must gain something to be chosen.
+
+    The search ends early at a mean squared error that is low ``enough``.
+    """
+    least_gain = _MIN_GAIN * sample.answers.var()
+    best = validate(kinds[0], sample, enough)
     for kind in kinds[1:]:
-        if best.errors.mean() < _MIN_GAIN * answers.var():
+        if best.errors.mean() < max(enough, least_gain):
             break
-        rival = _validate(kind, points, answers, folds)
-        if rival.errors.mean() < best.errors.mean() - _MIN_GAIN * answers.var():
+        rival = validate(kind, sample, enough)
+        if rival.errors.mean() < best.errors.mean() - least_gain:
             best = rival
     return best
 
 
-def _validate(kind: str, points: FloatArray, answers: FloatArray, folds: IntArray) -> Candidate:
-    """Boost all folds in step, so that they share one number of rounds."""
-    tests = [folds == fold for fold in np.unique(folds)]
-    models = [_start(kind, points[~test], answers[~test]) for test in tests]
+def validate(kind: str, sample: Sample, enough: float = 0, thinning: int = 1) -> Candidate:
+    """Boost all folds in step, so that they share one number of rounds.
+
+    Each learns from one in ``thinning`` of the rows that it may.
+    """
+    points, answers = sample.points, sample.answers
+    tests = [sample.folds == fold for fold in np.unique(sample.folds)]
+    order = np.argsort(answers, kind="stable")
+    lessons = [order[~test[order]][k % thinning :: thinning] for k, test in enumerate(tests)]
+    models = [_start(kind, sample.rows(np.sort(lesson))) for lesson in lessons]
     held_out = [points[test] for test in tests]
     margins = np.empty(len(answers))
     for model, test, own in zip(models, tests, held_out, strict=True):
@@ -96,6 +134,8 @@ def _validate(kind: str, points: FloatArray, answers: FloatArray, folds: IntArra
 
     best = candidate(0)
     for done in range(0, _MAX_ROUNDS, _PATIENCE):
+        if best.errors.mean() < enough:
+            break
         for model, test, own in zip(models, tests, held_out, strict=True):
             before = model.trees.current_iteration()
             for _ in range(_PATIENCE):
@@ -110,19 +150,21 @@ def _validate(kind: str, points: FloatArray, answers: FloatArray, folds: IntArra
     return best
 
 
-def _start(kind: str, points: FloatArray, answers: FloatArray) -> Surrogate:
+def _start(kind: str, sample: Sample) -> Surrogate:
     """The linear part, and trees that have yet to be grown on what it leaves."""
     import lightgbm
     from sklearn.linear_model import LogisticRegression, RidgeCV
 
+    points, answers, plain = sample.points, sample.answers, ~sample.coded
     intercept, slopes = answers.mean(), np.zeros(points.shape[1])
     if kind != TREES:
         if kind == LOGIT and set(np.unique(answers)) == {0, 1}:
-            linear = LogisticRegression(C=10, solver="newton-cholesky").fit(points, answers)
+            linear = LogisticRegression(C=10, solver="newton-cholesky")
+            linear.fit(points[:, plain], answers)
         else:
             target = logit(answers.clip(1e-9, 1 - 1e-9)) if kind == LOGIT else answers
-            linear = RidgeCV(alphas=np.logspace(-4, 4, 9)).fit(points, target)
-        intercept, slopes = np.ravel(linear.intercept_)[0], np.ravel(linear.coef_)
+            linear = RidgeCV(alphas=np.logspace(-4, 4, 9)).fit(points[:, plain], target)
+        intercept, slopes[plain] = np.ravel(linear.intercept_)[0], np.ravel(linear.coef_)
     margins = intercept + points @ slopes
     if kind == LOGIT:
         settings = _TREE_SETTINGS | {"objective": "cross_entropy", "lambda_l2": 1.0}
@@ -130,4 +172,5 @@ def _start(kind: str, points: FloatArray, answers: FloatArray) -> Surrogate:
     else:
         settings = _TREE_SETTINGS | {"objective": "l2", "boost_from_average": False}
         data = lightgbm.Dataset(points, answers - margins, params=settings)
+    data.set_categorical_feature(np.flatnonzero(sample.coded).tolist())
     return Surrogate(kind, float(intercept), slopes, lightgbm.Booster(settings, data))

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.decisions import logged_scores
-from robustxai.core.embedding import Embedding
 from robustxai.core.errors import CannotRank, check_between
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import FloatArray, Table
-from robustxai.explainers._evidence import AMBIGUOUS, SMALL, USED, Evidence, Fitted
+from robustxai.explainers._evidence import AMBIGUOUS, SMALL, THIN, USED, Evidence, Fitted
+from robustxai.explainers._repeats import without_copies
 from robustxai.explainers._surrogates import LOGIT
 from robustxai.explainers.base import Explainer
 from robustxai.explainers.explanation import Explanation
 from robustxai.explainers.kernel_shap import KernelShap
 
-__all__ = ["AMBIGUOUS", "MIN_ROWS", "SMALL", "USED", "RealRows", "SurrogateExplanation"]
+__all__ = ["AMBIGUOUS", "MIN_ROWS", "SMALL", "THIN", "USED", "RealRows", "SurrogateExplanation"]
 
 MIN_ROWS = 300
 _MAX_ROWS = 20_000
@@ -41,15 +41,13 @@ class SurrogateExplanation(Explanation):
     features: pd.DataFrame
 
     def _mark(self, feature: str) -> str:
-        return "? " * (self.features.loc[feature, "status"] == AMBIGUOUS)
+        return "? " * (self.features.loc[feature, "status"] in (AMBIGUOUS, THIN))
 
     @property
     def _note(self) -> str:
-        marked = (self.features["status"] == AMBIGUOUS).any()
-        return (
-            f"Surrogate: {self.surrogate}, held-out R² {self.r2:.2f}."
-            + f" ?: {AMBIGUOUS}." * bool(marked)
-        )
+        doubts = [s for s in (AMBIGUOUS, THIN) if (self.features["status"] == s).any()]
+        key = f" ?: {', or '.join(doubts)}." if doubts else ""
+        return f"Surrogate: {self.surrogate}, held-out R² {self.r2:.2f}.{key}"
 
 
 class RealRows(Explainer):
@@ -130,7 +128,7 @@ class RealRows(Explainer):
             own = np.array([each == output for each in outputs])
             values[own], stderr[own] = fit.explain(rows[own])
             predictions[own], base_values[own] = fit.predict(rows[own]), fit.base_value
-            background[own] = fit.evidence.sizes / np.sqrt(len(self._rows))
+            background[own] = fit.evidence.sizes / np.sqrt(len(self._distinct))
         if answers is not None:  # a 95% interval must span what the surrogate missed in this row
             stderr = np.maximum(stderr, np.abs(answers - predictions)[:, None] / _REACH)
 
@@ -166,22 +164,23 @@ class RealRows(Explainer):
         self.alpha = check_between("alpha", alpha, 0, 1)
         self.min_r2 = check_between("min_r2", min_r2, 0, 1, closed=True)
         self.schema = Schema(X, categorical=categorical, groups=groups)
-        if len(X) < MIN_ROWS:
-            raise CannotRank(
-                f"{len(X)} rows are too few to rank features by. Give at least {MIN_ROWS}."
-            )
         self._chosen = derive_rng(self._seed, "rows").permutation(len(X))[:_MAX_ROWS]
         self._rows = self.schema.encode(X)[self._chosen]
+        self._distinct = without_copies(self._rows)
+        if (n := len(self._distinct)) < MIN_ROWS:
+            copies = f", not counting {len(self._rows) - n} copies," * (n < len(self._rows))
+            raise CannotRank(
+                f"{n} rows{copies} are too few to rank features by. Give at least {MIN_ROWS}."
+            )
         self._fits: dict[Hashable, _Fit] = {}
 
     def _fit(self, output: Hashable) -> "_Fit":
         if output not in self._fits:
-            answers = self._scores(output)
+            answers = self._scores(output)[self._distinct]
             if np.ptp(answers) <= 1e-9 * np.abs(answers).max():
                 raise CannotRank("Every row got the same answer, so there is nothing to explain.")
-            embed = Embedding(self._rows, self.schema)
-            rng = derive_rng(self._seed, "folds")
-            evidence = Evidence(embed(self._rows), embed.owners, answers, rng)
+            rows, rng = self._rows[self._distinct], derive_rng(self._seed, "folds")
+            evidence = Evidence(rows, answers, self.schema, self._rows, rng)
             if evidence.r2 < self.min_r2:
                 raise CannotRank(
                     f"The best surrogate has a held-out R² of {evidence.r2:.2f}, below "
@@ -194,8 +193,8 @@ class RealRows(Explainer):
                 if self._logged or self.model.output is not None
                 else len(self.model.classes or [0])
             )
-            weighed = evidence.weigh(self.schema.names, self.alpha / tests)
-            self._fits[output] = _Fit(evidence, *weighed, embed, self._rows, self._seed)
+            weighed = evidence.weigh(self.alpha / tests)
+            self._fits[output] = _Fit(evidence, *weighed, self._rows, self._seed)
         return self._fits[output]
 
 
@@ -206,19 +205,18 @@ class _Fit:
     evidence: Evidence
     features: pd.DataFrame
     rivals: list[Fitted]
-    embed: Embedding
     background: FloatArray
     seed: int
 
     def predict(self, rows: FloatArray) -> FloatArray:
-        return self.evidence.fitted(self.embed(rows))
+        return self.evidence.fitted(self.evidence.embed(rows))
 
     @cached_property
     def base_value(self) -> float:
         return float(self.predict(self.background).mean())
 
     def explain(self, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
-        points, fitted = self.embed(rows), self.evidence.fitted
+        points, fitted = self.evidence.embed(rows), self.evidence.fitted
         values, sampling = fitted.values(points), np.zeros(rows.shape)
         # A 95% interval reaches the values of every surrogate that the answers cannot rule out.
         doubt = np.max([sampling, *(abs(r.values(points) - values) for r in self.rivals)], axis=0)
@@ -235,6 +233,6 @@ class _Fit:
 def _strongest(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """For each feature, the verdict of the class in which it counts most."""
     both = pd.concat(tables).sort_values("z", ascending=False)
-    order = {USED: 0, AMBIGUOUS: 1, SMALL: 2}
+    order = {USED: 0, AMBIGUOUS: 1, THIN: 2, SMALL: 3}
     both = both.sort_values("status", key=lambda status: status.map(order), kind="stable")
     return both[~both.index.duplicated()].loc[tables[0].index]

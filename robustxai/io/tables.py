@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Literal
@@ -29,7 +30,7 @@ def read_table(
     """
     path = Path(path)
     try:
-        text = path.read_text(encoding=encoding)
+        text = unicodedata.normalize("NFC", path.read_text(encoding=encoding))
     except (OSError, LookupError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     except UnicodeError:

@@ -40,6 +40,15 @@ def test_it_spends_about_the_fidelity_that_it_may(table, attack, asked):
     assert attack.min_fidelity == clone(attack).min_fidelity == 0.95
 
 
+def test_it_keeps_its_fidelity_on_a_table_where_many_rows_share_values(compas):
+    def reached(seed):
+        X = compas.X.sample(3000, random_state=seed).assign(coin=np.arange(3000) % 2)
+        attack = Adaptive(Equals("race", "African-American"), COVER, QUICK, min_fidelity=0.9)
+        return attack.set_params(max_queries=1).fit(X[:500]).fidelity(X[500:])
+
+    assert np.mean([reached(seed) for seed in range(4)]) >= 0.9
+
+
 def test_it_learns_an_explainer_that_it_can_only_call():
     X = pd.DataFrame((10 * gaussian(1300, 3)).round(), columns=["a", "b", "c"])
 
@@ -62,6 +71,11 @@ def test_real_rows_holds_on_secret_rows_and_falls_on_rows_that_the_owner_knows(t
 
 
 def test_an_explainer_that_is_built_already_or_asks_nothing_is_refused(table):
-    for explainer, reason in [(QUICK(BIASED, table[0]), "class"), (lambda m, X: len, "too few")]:
+    for explainer, reason in [
+        (QUICK(BIASED, table[0]), "class"),
+        (lambda model, X: len, "too few"),
+        (lambda model, X: None, "not None"),
+        (lambda model: len, "cannot be called"),
+    ]:
         with pytest.raises(rx.InputError, match=reason):
             Adaptive(BIASED, COVER, explainer).fit(table[0])

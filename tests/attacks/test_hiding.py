@@ -64,3 +64,17 @@ def test_a_biased_background_shrinks_the_credit_and_passes_both_tests(compas):
         assert test(model(background), model(X)).pvalue > 0.05
     fair, rigged = (rx.Ime(model, B)(X[RULE(X)][:20]).importance()["race"] for B in (X, background))
     assert rigged < 0.8 * fair
+
+
+def test_a_mistake_in_setting_up_an_attack_is_named(compas):
+    X, y = compas.X, compas.y
+    for make, reason in [
+        (lambda: attacks.Tilted(RULE, X, y[::-1]), "another index"),
+        (lambda: attacks.Mimic(RULE, X, None), "Column None"),
+        (lambda: attacks.Mimic(RULE, X, ["race", "sex"]), "one column"),
+        (lambda: attacks.Decoys(RULE, X, "rase"), "Did you mean 'race'"),
+        (lambda: attacks.Subgroup(RULE, None, X, where=YOUNG), "The fair model"),
+        (lambda: attacks.Subgroup(RULE, YOUNG, X, where=attacks.Above("age", 200)), "No row"),
+    ]:
+        with pytest.raises(rx.InputError, match=reason):
+            make()

@@ -9,20 +9,23 @@ from scipy.special import expit
 
 import robustxai as rx
 from oracles import Recorder, brute_force, gaussian, shapley_of, tangled
-from robustxai.explainers._tree_shapley import tree_shapley
+from robustxai.explainers._tree_shapley import TreeShapley
 
 AMBIGUOUS = "cannot be told from its proxies"
 
 
 def test_the_trees_values_are_brute_force_with_two_columns_in_one_feature():
     X = gaussian(300, 5)
-    trees = lightgbm.train({"max_depth": 5, "verbosity": -1}, lightgbm.Dataset(X, tangled(X)), 10)
+    X[:, 0] = np.floor(2 * X[:, 0]) + 8
+    data = lightgbm.Dataset(X, tangled(X) + X[:, 0] % 2, categorical_feature=[0])
+    trees = lightgbm.train({"max_depth": 5, "min_data_per_group": 5, "verbosity": -1}, data, 10)
+    assert "||" in str(trees.dump_model())  # a split on a set of categories
     owners = np.array([0, 1, 1, 2, 3])
 
     def truth(row):
         return shapley_of(lambda S: trees.predict(np.where(np.isin(owners, S), row, X)).mean(), 4)
 
-    assert_allclose(tree_shapley(trees, X[:3], X, owners, 4), [truth(x) for x in X[:3]], atol=1e-12)
+    assert_allclose(TreeShapley(trees, X, owners, 4)(X[:3]), [truth(x) for x in X[:3]], atol=1e-12)
 
 
 def test_it_asks_about_no_row_that_it_was_not_given(mixed):
@@ -81,6 +84,46 @@ def test_blind_models_with_strong_proxies_are_not_accused():
         return rx.RealRows.from_log(X, score > 0)(X[:1]).features["status"].iloc[0] == "used"
 
     assert sum(map(accused, range(15))) == 0
+
+
+def statuses(X, decisions):
+    return rx.RealRows.from_log(X, np.asarray(decisions))(X[:1]).features["status"]
+
+
+def test_a_rule_on_one_of_many_categories_is_not_laid_on_the_group_that_lives_there():
+    rng = np.random.default_rng(1)
+    place, redlined = rng.integers(100, size=1000), rng.random(100) < 0.5
+    X = pd.DataFrame({"zip": place.astype(str), "income": rng.normal(size=1000)})
+    X["group"] = redlined[place] ^ (rng.random(1000) < 0.05)
+    used = statuses(X, redlined[place] & (X["income"] > -1)) == "used"
+    assert used.to_dict() == {"zip": True, "income": True, "group": False}
+
+
+@pytest.mark.parametrize("copies", [True, False])
+def test_a_feature_that_only_helps_to_recognise_a_repeated_person_is_not_used(copies):
+    people = pd.DataFrame(gaussian(300, 3), columns=["merit", "height", "luck"])
+    rows = people.loc[people.index.repeat(5)].reset_index(drop=True)
+    X = rows[["merit", "height"]].assign(day=0 if copies else gaussian(1500, 1, 7)[:, 0])
+    assert statuses(X, rows["merit"] + 0.5 * rows["luck"] > 0)["height"] != "used"
+
+
+def test_copies_do_not_count_towards_the_rows_needed():
+    X = gaussian(60, 2).repeat(10, axis=0)
+    with pytest.raises(rx.CannotRank, match="60 rows, not counting 540 copies"):
+        statuses(X, X[:, 0])
+
+
+def test_a_feature_that_only_sums_up_the_others_is_not_used():
+    X = pd.DataFrame(gaussian(1000, 6)).add_prefix("x")
+    X["group"] = X.sum(axis=1) > 0
+    assert set(statuses(X, X["group"])) == {AMBIGUOUS}
+
+
+def test_a_rare_feature_with_no_proxy_is_not_said_to_have_one():
+    X = pd.DataFrame({"merit": gaussian(400, 1)[:, 0], "rare": np.arange(400) < 12})
+    found = rx.RealRows.from_log(X, (X["merit"] > -1) & ~X["rare"], alpha=1e-6)(X[:1])
+    assert found.features["status"]["rare"] == "too few rows to tell"
+    assert "? rare" in repr(found)
 
 
 def test_a_log_gives_what_the_model_would(compas):

@@ -140,7 +140,7 @@ def test_a_cell_that_fails_is_named():
 def test_the_shipped_suites_pair_each_attack_with_its_own_family(name, shape):
     suite, folder = load_suite(name)
     cells = pd.DataFrame([job.labels for job in plan(suite, folder)])
-    attacked = cells[cells["attack"] != "none"]
+    attacked = cells[cells["attack"].str.startswith("slack")]
     assert (len(suite.datasets), suite.rows, len(suite.seeds)) == shape
     assert set(zip(attacked["attack"], attacked["explainer"], strict=True)) == {
         ("slack-lime", "stock-lime"),
@@ -150,7 +150,10 @@ def test_the_shipped_suites_pair_each_attack_with_its_own_family(name, shape):
         ("slack-ime", "stock-ime"),
         ("slack-ime", "ime"),
     }
-    assert len(attacked) == len(cells) / 2
+    controls = cells[(cells["attack"] == "none") & (cells["explainer"] != "real-rows")]
+    assert len(attacked) == len(controls)
+    adaptive = cells.loc[cells["attack"] == "adaptive", "explainer"]
+    assert ("real-rows" in set(adaptive)) == (name == "demo")
 
 
 def test_spelling_out_or_renaming_a_bundled_table_changes_nothing():

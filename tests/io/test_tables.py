@@ -90,3 +90,7 @@ AMOUNTS = "a,b\n" + "".join(f"{k}.5,x\n" for k in range(30))
 def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(text, message, tmp_path):
     with pytest.raises(rx.InputError, match=message):
         read(tmp_path, text)
+
+
+def test_an_accent_is_the_same_letter_however_it_is_stored(tmp_path):
+    assert read(tmp_path, "city\nK\u00f6ln\nKo\u0308ln\n")["city"].tolist() == ["Köln", "Köln"]
