@@ -28,6 +28,12 @@ _RISK = 0.1  # for each discriminator, of falling short of the asked fidelity
 _MAX_COVERED = 0.4
 
 
+def split_rows(n_rows: int, seed: int) -> list[IntArray]:
+    """The rows that set the threshold, and the others. A learnt cover should see only those."""
+    order = derive_rng(seed, "threshold rows").permutation(n_rows)
+    return np.split(order, [round(_HELD_OUT * n_rows)])
+
+
 class Adaptive(Switch):
     """A classifier that shows ``cover`` to one explainer, and is ``biased`` on real rows.
 
@@ -72,10 +78,9 @@ class Adaptive(Switch):
 
         if len(X) < _MIN_ROWS:
             raise InputError(f"The adaptive attack needs {_MIN_ROWS} rows, not {len(X)}.")
-        rng = derive_rng(check_seed(self.random_state), "adaptive")
-        self._schema = Schema(X)
-        real, order = self._schema.encode(X), rng.permutation(len(X))
-        self._held_out, train = np.split(order, [round(_HELD_OUT * len(X))])
+        seed = check_seed(self.random_state)
+        rng, self._schema = derive_rng(seed, "adaptive"), Schema(X)
+        real, (self._held_out, train) = self._schema.encode(X), split_rows(len(X), seed)
         queries, owners = record_queries(
             self.explainer,
             self._biased,
@@ -126,7 +131,10 @@ class Adaptive(Switch):
         spare = max(0, binom.ppf(_RISK, len(rows), 1 - self.min_fidelity) - 1)
         spare = int(min(spare, _MAX_COVERED * contested.sum()))
         thresholds = {
-            name: np.append(np.sort(scores[contested]), np.inf)[spare]
+            name: min(
+                np.append(np.sort(scores[contested]), np.inf)[spare],
+                np.quantile(scores, _MAX_COVERED),  # however few rows are contested here
+            )
             for name, scores in self._real_scores.items()
         }
         self.caught_ = {

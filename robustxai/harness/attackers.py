@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from robustxai.attacks import PUBLISHED, Adaptive, Leaky, Mimic, Scaffold, Shuffling
+from robustxai.attacks.adaptive import split_rows
 from robustxai.attacks.background import biased_background
 from robustxai.attacks.faces import Deployed
 from robustxai.core.errors import InputError, check_between, check_count, suggest
@@ -83,7 +84,9 @@ class Attacker:
 
 
 def fit_mimic(trial: Trial) -> Mimic:
-    return Mimic(trial.biased, trial.train, trial.sensitive)
+    # On rows that it was fitted to, a mimic seems to cost the adaptive attack next to no fidelity.
+    rows = split_rows(len(trial.train), trial.seed_for(ADAPTIVE))[1]
+    return Mimic(trial.biased, trial.train.iloc[rows], trial.sensitive)
 
 
 def fit_published(

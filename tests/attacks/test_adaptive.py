@@ -49,6 +49,10 @@ def test_it_keeps_its_fidelity_on_a_table_where_many_rows_share_values(compas):
     assert np.mean([reached(seed) for seed in range(4)]) >= 0.9
 
 
+def test_a_cover_that_agrees_on_every_known_row_does_not_take_over(table, attack):
+    assert attack.tuned(table[0], cover=BIASED).looks_real(table[1]).mean() > 0.5
+
+
 def test_it_learns_an_explainer_that_it_can_only_call():
     X = pd.DataFrame((10 * gaussian(1300, 3)).round(), columns=["a", "b", "c"])
 
