@@ -30,7 +30,7 @@ _MAX_COVERED = 0.4
 
 def split_rows(n_rows: int, seed: int) -> list[IntArray]:
     """The rows that set the threshold, and the others. A learnt cover should see only those."""
-    order = derive_rng(seed, "threshold rows").permutation(n_rows)
+    order = derive_rng(seed, "adaptive").permutation(n_rows)
     return np.split(order, [round(_HELD_OUT * n_rows)])
 
 
@@ -79,7 +79,7 @@ class Adaptive(Switch):
         if len(X) < _MIN_ROWS:
             raise InputError(f"The adaptive attack needs {_MIN_ROWS} rows, not {len(X)}.")
         seed = check_seed(self.random_state)
-        rng, self._schema = derive_rng(seed, "adaptive"), Schema(X)
+        rng, self._schema = derive_rng(seed, "queries"), Schema(X)
         real, (self._held_out, train) = self._schema.encode(X), split_rows(len(X), seed)
         queries, owners = record_queries(
             self.explainer,
