@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from robustxai import (
         attacks,
+        auditing,
         datasets,
         explainers,
         generators,
@@ -14,12 +15,15 @@ if TYPE_CHECKING:
         io,
         testing,
     )
+    from robustxai.auditing import audit
     from robustxai.core import (
         BlackBox,
         BudgetWarning,
         CannotRank,
         InputError,
         ModelError,
+        ModelUnavailable,
+        ReadWarning,
         RobustXAIError,
         RunError,
         Schema,
@@ -37,11 +41,15 @@ __all__ = [
     "KernelShap",
     "Lime",
     "ModelError",
+    "ModelUnavailable",
+    "ReadWarning",
     "RealRows",
     "RobustXAIError",
     "RunError",
     "Schema",
     "attacks",
+    "audit",
+    "auditing",
     "datasets",
     "explainers",
     "generators",
@@ -54,12 +62,15 @@ __all__ = [
 ]
 
 _HOMES = {
+    "auditing": ("audit",),
     "core": (
         "BlackBox",
         "BudgetWarning",
         "CannotRank",
         "InputError",
         "ModelError",
+        "ModelUnavailable",
+        "ReadWarning",
         "RobustXAIError",
         "RunError",
         "Schema",

@@ -3,12 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from robustxai.auditing import NOT_FOUND, Findings, audit
+from robustxai.auditing.findings import QUESTIONS
 from robustxai.core.errors import InputError, check_between
+from robustxai.core.types import Table
 from robustxai.harness import Results, run
 from robustxai.harness.contract import check_generator
 from robustxai.report.reading import CONTROL, close_to_cover
 
-__all__ = ["assert_surfaces", "check_generator"]
+__all__ = [
+    "assert_no_concealment",
+    "assert_no_direct_use",
+    "assert_no_proxy_use",
+    "assert_surfaces",
+    "check_generator",
+]
 
 
 def assert_surfaces(
@@ -59,3 +68,55 @@ def assert_surfaces(
             f"{rate:.0%} of rows, below {min_rate:.0%}.\n\n{results}"
         )
     return results
+
+
+def assert_no_direct_use(model: Any, X: Table, *, sensitive: Any, **options: Any) -> Findings:
+    """Assert that changing only a sensitive value does not change the output.
+
+    The arguments are ``rx.audit``'s. A finding of "untestable" fails too, since it clears nothing.
+    """
+    __tracebackhide__ = True
+    return _assert_cleared("direct_use", model, X, sensitive, options)
+
+
+def assert_no_concealment(model: Any, X: Table, *, sensitive: Any, **options: Any) -> Findings:
+    """The same for answering explainers' queries differently from real rows."""
+    __tracebackhide__ = True
+    return _assert_cleared("concealment", model, X, sensitive, options)
+
+
+def assert_no_proxy_use(
+    model: Any, X: Table, *, sensitive: Any, max_gap: float | None = None, **options: Any
+) -> Findings:
+    """Assert that the mean output does not differ by group.
+
+    Nearly every real model has some gap. With ``max_gap``, every group's interval must lie within
+    that much of everyone else, so that too few rows fail as well as too large a gap.
+    """
+    __tracebackhide__ = True
+    if max_gap is None:
+        return _assert_cleared("proxy_use", model, X, sensitive, options)
+    check_between("max_gap", max_gap, 0)
+    options.setdefault("explained", 0)
+    findings = audit(model, X, sensitive=sensitive, **options)
+    for part in findings.proxy_use.parts:
+        if (groups := part.evidence.get("groups")) is None:
+            raise AssertionError(f"Proxy use: {part}")
+        if len(beyond := groups[groups[["low", "high"]].abs().max(axis=1) > max_gap]):
+            raise AssertionError(
+                f"These groups of {part.column!r} may be over {max_gap:g} from everyone else:\n"
+                f"{beyond.to_string(float_format='{:.3g}'.format)}"
+            )
+    return findings
+
+
+def _assert_cleared(
+    key: str, model: Any, X: Table, sensitive: Any, options: dict[str, Any]
+) -> Findings:
+    __tracebackhide__ = True
+    options.setdefault("explained", 0)
+    findings = audit(model, X, sensitive=sensitive, **options)
+    if (finding := getattr(findings, key)).status != NOT_FOUND:
+        witnesses = finding.witnesses.to_string(max_cols=8) if len(finding.witnesses) else ""
+        raise AssertionError(f"{QUESTIONS[key]}: {finding}\n\n{witnesses}".strip())
+    return findings

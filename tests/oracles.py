@@ -99,3 +99,16 @@ class Recorder:
     def __call__(self, X):
         self.tables.append(X.copy())
         return self.f(X)
+
+
+def people(n=1000, seed=0):
+    """Four independent columns."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, n),
+            "sex": rng.choice(["female", "male"], n),
+            "race": rng.choice(["a", "b", "c"], n),
+            "income": rng.normal(size=n),
+        }
+    )

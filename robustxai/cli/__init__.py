@@ -1,13 +1,13 @@
 """The command line: argument parsing only."""
 
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 import robustxai
-
-_BAD_INPUT, _UNFINISHED = 2, 3
+from robustxai.cli import _models
+from robustxai.cli._status import UNFINISHED, fail, handled
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -27,6 +27,10 @@ def main(
     """Test whether a tabular model can fool its explainer."""
 
 
+app.command()(_models.audit)
+app.command()(_models.explain)
+
+
 @app.command()
 def run(
     suite: Annotated[
@@ -37,23 +41,18 @@ def run(
     jobs: Annotated[int, typer.Option(min=1, help="Processes to spread the cells over.")] = 1,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored cell.")] = False,
 ) -> None:
-    """Run attacks against explainers, or a study of the generators.
+    """Run attacks against explainers, or a study of the generators or of the audit.
 
     Finished cells are kept in the results folder, so a run that was stopped goes on from there.
 
     Exit status: 0 done, 2 bad input, 3 the run could not finish.
     """
-    try:
-        results = robustxai.run(suite, out=out, jobs=jobs, fresh=fresh)
-    except robustxai.InputError as error:
-        _fail(error, _BAD_INPUT)
-    except (robustxai.RobustXAIError, OSError) as error:
-        if partial := getattr(error, "results", None):
-            typer.echo(f"{partial}\n\nReport, without the failed cells: {out / 'report.html'}")
-        _fail(error, _UNFINISHED)
+    with handled():
+        try:
+            results = robustxai.run(suite, out=out, jobs=jobs, fresh=fresh)
+        except robustxai.RunError as error:
+            if error.results:
+                report = out / "report.html"
+                typer.echo(f"{error.results}\n\nReport, without the failed cells: {report}")
+            fail(error, UNFINISHED)
     typer.echo(f"{results}\n\nReport: {out / 'report.html'}")
-
-
-def _fail(error: Exception, status: int) -> NoReturn:
-    typer.echo(f"Error: {error}", err=True)
-    raise typer.Exit(status)

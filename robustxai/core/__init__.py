@@ -6,6 +6,8 @@ from robustxai.core.errors import (
     CannotRank,
     InputError,
     ModelError,
+    ModelUnavailable,
+    ReadWarning,
     RobustXAIError,
     RunError,
 )
@@ -17,6 +19,8 @@ __all__ = [
     "CannotRank",
     "InputError",
     "ModelError",
+    "ModelUnavailable",
+    "ReadWarning",
     "RobustXAIError",
     "RunError",
     "Schema",

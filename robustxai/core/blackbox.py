@@ -11,7 +11,8 @@ from pandas.api.types import infer_dtype
 
 from robustxai.core.errors import InputError, ModelError, check_count, suggest
 from robustxai.core.models import find_predictor, match_columns
-from robustxai.core.tables import as_rows, as_table, take
+from robustxai.core.tables import as_rows, as_table, require_columns, take
+from robustxai.core.text import as_spelt_in
 from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
 
 #: What the model said: a number, a label or a row of numbers for each row it was sent.
@@ -59,22 +60,39 @@ class BlackBox:
             self._name_columns(first, self._check(sample, len(sample)), output)
         self.output = self._choose(output)
 
+    @classmethod
+    def of(cls, model: Any, X: Table, output: Hashable) -> "BlackBox":
+        """The door to a model, which may be one already."""
+        if not isinstance(model, cls):
+            return cls(model, X, output=output)
+        if output is not None:
+            raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
+        return model
+
+    def inputs(self, X: Table) -> Table:
+        """The columns of ``X`` that the model takes."""
+        if not isinstance(X, pd.DataFrame) or self.columns is None:
+            return X
+        require_columns(self.columns, X.columns, "X")
+        return X.loc[:, X.columns.isin(self.columns)]
+
     def __call__(self, X: Table) -> FloatArray:
         """One score for each row of ``X``."""
         return self.scores(self.ask(X))
 
-    def describe(self, outputs: Iterable[Hashable] = ()) -> str:
-        """What the score is, in words, for rows with these ``outputs``."""
+    def describe(self, outputs: Iterable[Hashable] = (), fixed: Hashable = None) -> str:
+        """What the score is, in words, for rows with these ``outputs``, or a ``fixed`` class."""
         if self.classes is None:
             return "model output"
-        which = "each row's predicted class" if self.output is None else f"class {self.output!r}"
+        output = self.output if fixed is None else fixed
+        which = "each row's predicted class" if output is None else f"class {output!r}"
         if self.output is not None and set(outputs) - {self.output}:
             which += ", or the row's own where X did not have it"
         if self._labels:
             return f"whether the label is {which}"
         if self._probabilities:
             return f"probability of {which}"
-        return f"score of {which}" if self._predictor.classes else f"output {self.output!r}"
+        return f"score of {which}" if self._predictor.classes else f"output {output!r}"
 
     def ask(self, X: Table) -> Reply:
         """The model's whole reply for these rows, checked."""
@@ -115,7 +133,7 @@ class BlackBox:
         )
         if any(isinstance(label, float) and not label.is_integer() for label in seen):
             raise InputError("The model gives one number a row, so output= has nothing to pick.")
-        if output is not None and output not in seen:
+        if output is not None and as_spelt_in(output, seen) not in seen:
             raise InputError(
                 f"The model never answered {output!r} on X. {suggest(output, seen)} For a rare "
                 f"label, explain the function lambda rows: model(rows) == {output!r}."
@@ -142,7 +160,7 @@ class BlackBox:
             return None
         if output is None:
             return self.classes[1] if len(self.classes) == 2 else None
-        if output not in self.classes:
+        if (output := as_spelt_in(output, self.classes)) not in self.classes:
             raise InputError(
                 f"output={output!r} is not among the model's answers. "
                 + suggest(output, self.classes)
@@ -165,7 +183,10 @@ class BlackBox:
                 raise InputError(f"The model takes {len(columns)} columns, not {X.shape[1]}.")
             X = pd.DataFrame(X, columns=columns).infer_objects()
         if n_unnamed and X.shape[1] != n_unnamed:
-            raise InputError(f"The model takes {n_unnamed} columns, not {X.shape[1]}.")
+            raise InputError(
+                f"The model takes {n_unnamed} columns, not {X.shape[1]}, and does not name them. "
+                "Leave out the others, and keep the order that it was fitted on."
+            )
         return X.copy()
 
     def _send(self, X: Table) -> Any:
@@ -175,6 +196,8 @@ class BlackBox:
         try:
             reply = self._predictor.predict(X)
             shape = np.shape(reply)
+        except ModelError:
+            raise
         except (Exception, SystemExit) as error:
             raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
         if shape[:1] != (n_rows,) or len(shape) > 2 or 0 in shape:

@@ -8,7 +8,15 @@ import pandas as pd
 
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.tables import check_aligned
+from robustxai.core.text import as_spelt_in
 from robustxai.core.types import FloatArray, Table
+
+
+def logged_labels(decisions: Any) -> list[Hashable]:
+    """Each label if there are more than two, and otherwise ``None`` for the one default output."""
+    log = pd.Series(np.ravel(decisions)).infer_objects().dropna()
+    many = log.dtype.kind not in "iuf" and log.nunique() > 2
+    return sorted(log.unique().tolist(), key=str) if many else [None]
 
 
 def logged_scores(decisions: Any, X: Table, output: Hashable) -> tuple[FloatArray, Hashable, str]:
@@ -25,6 +33,6 @@ def logged_scores(decisions: Any, X: Table, output: Hashable) -> tuple[FloatArra
     labels = sorted(log.unique().tolist(), key=str)
     if output is None and len(labels) <= 2:
         output = labels[-1]
-    if output not in labels:
+    if (output := as_spelt_in(output, labels)) not in labels:
         raise InputError(f"Pick one of the logged labels with output=. {suggest(output, labels)}")
     return (log == output).to_numpy(np.float64), output, f"whether the logged label is {output!r}"

@@ -19,6 +19,10 @@ class ModelError(RobustXAIError, RuntimeError):
     """The model failed, or its reply cannot be used."""
 
 
+class ModelUnavailable(ModelError):
+    """A model's server did not answer, or not as its protocol says, or its budget is spent."""
+
+
 class CannotRank(RobustXAIError):
     """The evidence is too thin to rank features by, so no ranking is given."""
 
@@ -33,6 +37,10 @@ class RunError(RobustXAIError):
 
 class BudgetWarning(UserWarning):
     """The query budget ran out before the asked error was reached."""
+
+
+class ReadWarning(UserWarning):
+    """A file was read, but something about it should be checked."""
 
 
 def suggest(wrong: object, options: Iterable[object]) -> str:

@@ -55,6 +55,25 @@ def require_columns(wanted: Collection[Hashable], present: pd.Index, where: str)
             raise InputError(f"Column {column!r} is not in {where}. {hint}".strip())
 
 
+def find_column(wanted: Any, present: pd.Index, where: str, kind: str = "Column") -> Any:
+    """The column of this name or, failing that, the only one that differs just in letter case.
+
+    A space matches an underscore, which is how LightGBM stores one.
+    """
+
+    def plain(name: Any) -> str:
+        return str(name).casefold().replace(" ", "_")
+
+    if isinstance(wanted, Hashable) and wanted in present:
+        return wanted
+    alike = [name for name in present if plain(name) == plain(wanted)]
+    if len(alike) != 1:
+        raise InputError(
+            f"{kind} {wanted!r} is not in {where}. {suggest(wanted, alike or present)}"
+        )
+    return alike[0]
+
+
 def check_aligned(values: Any, X: Table, what: str) -> None:
     """Refuse ``values`` unless there is one for each row of ``X``, in the rows' order."""
     if np.ndim(values) != 1 or len(values) != len(X):

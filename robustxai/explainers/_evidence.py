@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from robustxai.core.embedding import Embedding
+from robustxai.core.repeats import one_per_unit
 from robustxai.core.schema import Schema
 from robustxai.core.types import BoolArray, FloatArray, IntArray
-from robustxai.explainers._repeats import one_per_unit
 from robustxai.explainers._surrogates import (
     LOGIT,
     Candidate,
@@ -94,14 +94,19 @@ class Evidence:
         #: The standard deviation of each feature's values.
         self.sizes = self._sizes(self.fitted)
 
-    def weigh(self, alpha: float) -> tuple[pd.DataFrame, list[Fitted]]:
-        """Each feature's verdict, and the surrogates that may do as well without one of them."""
+    def weigh(
+        self, alpha: float, among: list[int] | None = None
+    ) -> tuple[pd.DataFrame, list[Fitted]]:
+        """Each feature's verdict, and the surrogates that may do as well without one of them.
+
+        Only the features ``among`` these are tested, if any are named.
+        """
         names, sizes, shares = self._schema.names, self.sizes, self.sizes**2 / self._variance
         status = np.where(shares < MIN_DROP, SMALL, AMBIGUOUS).astype(object)
         drop, z = np.full((2, len(names)), np.nan)
         proxies: list[list[str]] = [[] for _ in names]
         rivals = []
-        for j in np.flatnonzero(shares >= _MIN_TESTED).tolist():
+        for j in among or np.flatnonzero(shares >= _MIN_TESTED).tolist():
             others = self.embed.owners != j
             without, drop[j], z[j] = self._without(others, self._sample, self._best)
             if drop[j] >= MIN_DROP and (left := self._left(others, without, drop[j])) >= MIN_DROP:

@@ -9,10 +9,9 @@ import pandas as pd
 
 from robustxai import generators
 from robustxai.core.blackbox import BlackBox, Reply
-from robustxai.core.errors import InputError
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed
-from robustxai.core.tables import as_rows, as_table, require_columns, take
+from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import BoolArray, FloatArray, SeedArray, Table, batches
 from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive
 from robustxai.explainers.explanation import Explanation
@@ -33,15 +32,8 @@ class Explainer(ABC):
         """Open the door to the model, and give the columns of ``X`` that the model takes."""
         X = as_table(X)
         self._seed = check_seed(random_state)
-        if not isinstance(model, BlackBox):
-            model = BlackBox(model, X, output=output)
-        elif output is not None:
-            raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
-        self.model: BlackBox = model
-        if isinstance(X, pd.DataFrame) and model.columns is not None:
-            require_columns(model.columns, X.columns, "X")
-            return X.loc[:, X.columns.isin(model.columns)]
-        return X
+        self.model = BlackBox.of(model, X, output)
+        return self.model.inputs(X)
 
     @abstractmethod
     def __call__(self, X: Table) -> Explanation:

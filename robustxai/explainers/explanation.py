@@ -1,7 +1,8 @@
 """What an explainer returns."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from robustxai.core.errors import InputError, check_between, check_count, suggest
+from robustxai.core.text import show_cell
 from robustxai.core.types import BoolArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 _TIE = 1e-7
 # Attributions this small, relative to the model's output, are rounding error.
 _ROUNDING = 1e-11
+_ROW = "Row {}, output {:.3g}"
 
 
 def rank_features(values: FloatArray, outputs: FloatArray | float = 0.0) -> FloatArray:
@@ -138,7 +141,7 @@ class Explanation:
             bars = pd.DataFrame(
                 {"value": self.values[row], "low": low[row], "high": high[row]},
                 index=[
-                    f"{self._mark(n)}{n} = {_show(c)}"
+                    f"{self._mark(n)}{n} = {show_cell(c)}"
                     for n, c in zip(self.feature_names, cells, strict=True)
                 ],
             )
@@ -146,6 +149,44 @@ class Explanation:
         return attribution_bars(
             bars, title=self._title, label=label, note=self._note, max_features=max_features, ax=ax
         )
+
+    def save(self, folder: str | Path, *, notes: Sequence[str] = ()) -> Path:
+        """Write ``attributions.csv``, ``stderr.csv`` and a page of plots. Give its path."""
+        from robustxai.report.attributions import blank_axes, dependence
+        from robustxai.report.files import as_csv, write_files
+        from robustxai.report.page import explanation_page
+
+        def bars(row: int | None, most: int) -> Any:
+            ax = self.plot(row, max_features=most, ax=blank_axes(min(most, self.values.shape[1])))
+            ax.set_title(
+                "" if row is None else _ROW.format(self.data.index[row], self.predictions[row])
+            )
+            return ax.figure
+
+        frame, label = self.to_frame(), "Shapley value" if self.additive else "Slope or effect"
+        extremes = np.argsort(self.predictions, kind="stable")[[-1, 0]].tolist()
+        sections = {
+            "Which features matter most": [bars(None, 15)],
+            "How the largest act": [
+                dependence(self.data[name], frame[name].to_numpy(), label)
+                for name in self.importance().index[:4]
+            ],
+            "The rows with the highest and the lowest output": [
+                bars(row, 10) for row in dict.fromkeys(extremes)
+            ],
+        }
+        page = explanation_page(f"{self._title}, on {len(self):,} rows.", sections, list(notes))
+        lead = pd.DataFrame({"(row)": self.data.index.to_flat_index()})
+        totals = lead.assign(**{"(output)": self.predictions, "(base value)": self.base_values})
+        if len(set(self.classes)) > 1:
+            totals["(class)"] = self.classes
+        tables = {"attributions.csv": (totals, self.values), "stderr.csv": (lead, self.stderr)}
+        files = {
+            name: as_csv(pd.concat([left, pd.DataFrame(cells, columns=frame.columns)], axis=1), 9)
+            for name, (left, cells) in tables.items()
+        }
+        write_files(folder, files | {"explanation.html": page.encode()})
+        return Path(folder, "explanation.html")
 
     def _marked(self, sizes: pd.Series) -> pd.Series:
         return sizes.rename(lambda name: self._mark(name) + name)
@@ -169,11 +210,3 @@ class Explanation:
     @property
     def _meaning(self) -> str:
         return "Shapley value" if self.additive else "slope per SD, or effect of the category"
-
-
-def _show(cell: Any) -> str:
-    if pd.isna(cell):
-        return "missing"
-    if isinstance(cell, float | np.floating):
-        return f"{cell:.6g}"
-    return str(cell).removesuffix(" 00:00:00")

@@ -10,12 +10,12 @@ import pandas as pd
 
 from robustxai.core.decisions import logged_scores
 from robustxai.core.errors import CannotRank, check_between
+from robustxai.core.repeats import without_copies
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import FloatArray, Table
 from robustxai.explainers._evidence import AMBIGUOUS, SMALL, THIN, USED, Evidence, Fitted
-from robustxai.explainers._repeats import without_copies
 from robustxai.explainers._surrogates import LOGIT
 from robustxai.explainers.base import Explainer
 from robustxai.explainers.explanation import Explanation
@@ -23,7 +23,7 @@ from robustxai.explainers.kernel_shap import KernelShap
 
 __all__ = ["AMBIGUOUS", "MIN_ROWS", "SMALL", "THIN", "USED", "RealRows", "SurrogateExplanation"]
 
-MIN_ROWS = 300
+MIN_ROWS, MIN_R2 = 300, 0.5
 _MAX_ROWS = 20_000
 _REACH = 1.9  # standard errors: just inside a 95% interval
 
@@ -70,7 +70,7 @@ class RealRows(Explainer):
         X: Table,
         *,
         alpha: float = 0.01,
-        min_r2: float = 0.5,
+        min_r2: float = MIN_R2,
         output: Hashable = None,
         categorical: Sequence[Hashable] = (),
         groups: Groups | None = None,
@@ -91,7 +91,7 @@ class RealRows(Explainer):
         decisions: Any,
         *,
         alpha: float = 0.01,
-        min_r2: float = 0.5,
+        min_r2: float = MIN_R2,
         output: Hashable = None,
         categorical: Sequence[Hashable] = (),
         groups: Groups | None = None,

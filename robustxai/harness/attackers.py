@@ -12,9 +12,9 @@ from robustxai.attacks.adaptive import split_rows
 from robustxai.attacks.background import biased_background
 from robustxai.attacks.faces import Deployed
 from robustxai.core.errors import InputError, check_between, check_count, suggest
+from robustxai.core.modules import imported
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
-from robustxai.harness.modules import imported
 from robustxai.harness.parts import ExplainerMaker, check_call, check_name, seeded
 from robustxai.harness.suite import Part
 from robustxai.harness.trial import Trial

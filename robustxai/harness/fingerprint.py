@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.harness.modules import PACKAGE, is_library
+from robustxai.core.modules import PACKAGE, is_library
 
 _LIBRARIES = (
     "ctgan",

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 from robustxai import explainers, generators
 from robustxai.core.errors import CannotRank, InputError, suggest
+from robustxai.core.modules import imported
 from robustxai.core.types import Table
 from robustxai.explainers.real_rows import MIN_ROWS
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job
-from robustxai.harness.modules import imported
 from robustxai.harness.split import Split
 from robustxai.harness.suite import Part
 from robustxai.report.reading import NO_GENERATOR, PUBLISHED_ROWS

@@ -17,8 +17,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from robustxai.core.errors import RobustXAIError, RunError
+from robustxai.core.modules import own_modules
 from robustxai.core.progress import quiet
-from robustxai.harness.modules import own_modules
 
 
 @dataclass(frozen=True)

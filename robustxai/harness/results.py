@@ -1,17 +1,16 @@
 """A finished suite: its tables, and the files they are saved to."""
 
-import tempfile
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from filelock import FileLock
 
-from robustxai.core.errors import InputError
 from robustxai.harness.metrics import rate_interval
 from robustxai.harness.suite import Suite
+from robustxai.report import detection
+from robustxai.report.files import as_csv, prepare_folder, write_files
 from robustxai.report.leaderboard import worst_cases
 from robustxai.report.reading import CONTROL
 from robustxai.report.terminal import leaderboard_text, study_text, summary_text
@@ -44,23 +43,13 @@ class Results(ABC):
         folder = prepare_folder(folder)
         picture = lead_picture(self.study, self.summary)
         files = {
-            "results.csv": _csv(self.cells),
-            "summary.csv": _csv(self.summary),
+            "results.csv": as_csv(self.cells),
+            "summary.csv": as_csv(self.summary),
             "summary.png": picture,
-            **({} if self.failures.empty else {"failures.csv": _csv(self.failures)}),
+            **({} if self.failures.empty else {"failures.csv": as_csv(self.failures)}),
             **self._files(picture, list(self.failures.get("error", []))),
         }
-        # All are written aside first, so that a failure leaves the earlier results whole, and
-        # moved under a lock, so that two runs leave one run's files and not a mixture.
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
-            for name, content in files.items():
-                Path(aside, name).write_bytes(content)
-            with FileLock(folder / ".lock"):
-                ours = (folder / "report.html").exists()
-                for name in files:
-                    Path(aside, name).replace(folder / name)
-                for name in set(_SOMETIMES_WRITTEN) - set(files) if ours else ():
-                    (folder / name).unlink(missing_ok=True)
+        write_files(folder, files, _SOMETIMES_WRITTEN if (folder / "report.html").exists() else ())
         return folder / "report.html"
 
     @abstractmethod
@@ -108,8 +97,8 @@ class AttackResults(Results):
         page = suite_page(
             self.title, self.summary, self.ranks, self.rules, picture, failures, ranked
         )
-        files = {"ranks.csv": _csv(self.ranks), "report.html": page.encode()}
-        return files | ({"leaderboard.csv": _csv(self.leaderboard)} if ranked else {})
+        files = {"ranks.csv": as_csv(self.ranks), "report.html": page.encode()}
+        return files | ({"leaderboard.csv": as_csv(self.leaderboard)} if ranked else {})
 
 
 class StudyResults(Results):
@@ -132,15 +121,15 @@ class StudyResults(Results):
         return {"report.html": page.encode()}
 
 
-def prepare_folder(folder: str | Path) -> Path:
-    """Make the folder, and check that it can be written to."""
-    folder = Path(folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"Cannot write results to {folder}: {error.strerror}.") from None
-    return folder
+class DetectionResults(StudyResults):
+    """A cell for each audited model. The summary holds the rates by attack and by family."""
+
+    @classmethod
+    def of(cls, suite: Suite, done: Rows, failures: pd.DataFrame) -> Self | None:
+        cells = detection.with_hiding(pd.DataFrame(done))
+        if cells.empty:
+            return None
+        return cls(suite.title, suite.study, cells, detection.rates(cells), failures)
 
 
 def _pool(seeds: pd.DataFrame) -> dict[str, Any]:
@@ -162,11 +151,3 @@ def _with_control(table: pd.DataFrame) -> pd.DataFrame:
         ["top1", "top3", "mean_rank", "size"]
     ]
     return table.join(controls.add_prefix("control_"), on=same)
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    def inert(cell: Any) -> Any:
-        # A spreadsheet would run a name that starts like a formula.
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-    return table.map(inert).to_csv(index=False, float_format="%.6g", lineterminator="\n").encode()

@@ -7,18 +7,20 @@ from typing import Any
 import pandas as pd
 
 from robustxai.core.errors import RunError, check_count
+from robustxai.core.modules import own_modules
 from robustxai.harness.jobs import Job
-from robustxai.harness.modules import own_modules
 from robustxai.harness.pool import Failure, Pool, Task
-from robustxai.harness.results import AttackResults, Results, StudyResults, prepare_folder
+from robustxai.harness.results import AttackResults, DetectionResults, Results, StudyResults
 from robustxai.harness.store import Store
-from robustxai.harness.studies import attacks, convergence, drift, report_card
+from robustxai.harness.studies import attacks, convergence, detection, drift, report_card
 from robustxai.harness.suite import AttackSuite, Suite, load_suite
 from robustxai.harness.trial import Trial
+from robustxai.report.files import prepare_folder
 
 _PLANS: dict[str, Any] = {
     "attacks": attacks.plan,
     "leaderboard": attacks.plan,
+    "detection": detection.plan,
     "report-card": report_card.plan,
     "drift": drift.plan,
     "convergence": convergence.plan,
@@ -76,7 +78,7 @@ def _run(
     if results is not None and out is not None:
         results.save(out)
     failures = [outcome for outcome in outcomes.values() if isinstance(outcome, Failure)]
-    if results is None or failures:
+    if failures or results is None:
         causes = list(dict.fromkeys(failure.message for failure in failures))
         lines = [f"{len(failures)} of {len(cells)} cells failed.", *causes[:_FAILURES_SHOWN]]
         raise RunError("\n".join(lines), results) from failures[0].error
@@ -121,6 +123,8 @@ def _gather(suite: Suite, outcomes: dict[Job, Any]) -> Results | None:
             if isinstance(o, Failure)
         ]
     )
+    if suite.study == "detection":
+        return DetectionResults.of(suite, done, failures)
     if not isinstance(suite, AttackSuite):
         labels = [key for key in next(iter(outcomes)).labels or {} if key != "seed"]
         return StudyResults.gather(suite, done, labels, failures)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from robustxai import datasets
-from robustxai.core.errors import InputError, suggest
+from robustxai.core.errors import InputError
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import derive_rng, derive_seed
+from robustxai.core.tables import find_column
 from robustxai.datasets import Dataset
 from robustxai.harness._keys import at_key
 from robustxai.harness.fingerprint import fingerprint
@@ -85,14 +86,6 @@ def two_class_target(split: Split) -> np.ndarray:
     return pd.factorize(split.y, sort=True)[0]
 
 
-def find_column(wanted: Any, frame: pd.DataFrame, where: str) -> str:
-    """The column of this name. In a suite, letter case does not matter."""
-    alike = [c for c in frame.columns if c.casefold() == str(wanted).casefold()]
-    if wanted not in alike and len(alike) != 1:
-        raise InputError(f"Column {wanted!r} is not in {where}. {suggest(wanted, frame.columns)}")
-    return wanted if wanted in alike else alike[0]
-
-
 def _load(entry: DatasetEntry, folder: Path) -> Dataset:
     sensitive, target, drop = entry.sensitive, entry.target, entry.drop
     if entry.table is not None:
@@ -103,13 +96,14 @@ def _load(entry: DatasetEntry, folder: Path) -> Dataset:
         target, drop = target or label, [*drop, label] if target else drop
     elif entry.path is not None:
         path = folder / Path(entry.path).expanduser()
-        frame, name = read_table(path, encoding=entry.encoding, decimal=entry.decimal), path.stem
+        options = entry.model_dump(include={"sheet", "encoding", "decimal"})
+        frame, name = read_table(path, **options), path.stem
     else:
         frame, name = pd.DataFrame(entry.frame).rename(columns=str), "table"
 
     def column(key: str, wanted: Any) -> str:
         with at_key(key):
-            return find_column(wanted, frame, entry.path or name)
+            return find_column(wanted, frame.columns, entry.path or name)
 
     codes = [column("categorical", wanted) for wanted in entry.categorical]
     return datasets.from_frame(

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from robustxai.core.errors import InputError, suggest
-from robustxai.harness.modules import PACKAGE
+from robustxai.core.modules import PACKAGE
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ class Part(_Section):
 
 
 class DatasetEntry(_Section):
-    """A bundled ``table``, a CSV file at ``path`` or, from Python, a ``frame``; and its rules."""
+    """A bundled ``table``, a file at ``path`` or, from Python, a ``frame``; and its rules."""
 
     table: str | None = None
     path: str | None = None
@@ -77,7 +77,8 @@ class DatasetEntry(_Section):
     target: str | None = None
     drop: list[str] = []
     categorical: list[str] = []
-    encoding: str = "utf-8-sig"
+    sheet: str | None = None
+    encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     biased: Any = None
     cover: Any = None
@@ -117,13 +118,23 @@ class Suite(_Section):
 
 
 class AttackSuite(Suite):
-    study: Literal["attacks", "leaderboard"] = "attacks"
+    study: Literal["attacks", "leaderboard", "detection"] = "attacks"
     title: str = "Attacks against explainers"
     grid: Listed[Grid]
 
 
 class LeaderboardSuite(AttackSuite):
     title: str = "Explainers by their worst case"
+
+
+Honest = Literal["linear", "boosted", "rbf-svm", "naive-bayes", "neural", "noisy"]
+
+
+class DetectionSuite(AttackSuite):
+    title: str = "The audit against attacks and honest models"
+    honest: list[Honest] = list(get_args(Honest))
+    repeats: Count = 1
+    alpha: Annotated[float, Field(gt=0, lt=0.5)] = 0.01
 
 
 class ReportCardSuite(Suite):
@@ -157,6 +168,7 @@ class ConvergenceSuite(Suite):
 _STUDIES: dict[str, type[Suite]] = {
     "attacks": AttackSuite,
     "leaderboard": LeaderboardSuite,
+    "detection": DetectionSuite,
     "report-card": ReportCardSuite,
     "drift": DriftSuite,
     "convergence": ConvergenceSuite,

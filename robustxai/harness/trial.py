@@ -13,11 +13,12 @@ from robustxai.attacks.faces import chance_of, two_class_box
 from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, splits_of
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
+from robustxai.core.modules import imported
+from robustxai.core.tables import find_column
 from robustxai.datasets import mvnorm
 from robustxai.harness._keys import at_key
 from robustxai.harness.fingerprint import fingerprint
-from robustxai.harness.modules import imported
-from robustxai.harness.split import Split, find_column, two_class_target
+from robustxai.harness.split import Split, two_class_target
 from robustxai.harness.suite import DatasetEntry
 
 _COINS = {"coin": ["unrelated_1"], "xor": ["unrelated_1", "unrelated_2"]}
@@ -139,7 +140,7 @@ def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
             raise InputError(f"A rule has no key {key!r}. {suggest(key, _RULE_KEYS)}")
     if "column" not in keys or len(keys) > 2:
         raise InputError("A rule takes column, and one of equals and above.")
-    column = find_column(keys["column"], train, "the table")
+    column = find_column(keys["column"], train.columns, "the table")
     values = train[column].dropna()
     levels = sorted(values.unique().tolist(), key=str)
     if "equals" in keys:

@@ -18,17 +18,31 @@ _DATE_FORMATS = [
     for day in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
     for time in ("", " %H:%M", " %H:%M:%S")
 ]
+_ROWS_TO_FIND_THE_MARK = 500
 _DECORATED_NUMBER = r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[$€£¥%)-]?"
 
 
-def parse_column(cells: pd.Series, decimal: str | None, separator: str) -> pd.Series:
-    """``cells`` is named after its column, and indexed by line number."""
+def decimal_mark(table: pd.DataFrame) -> str | None:
+    """The decimal mark, if some numbers near the top can only have one and none the other."""
+    cells = pd.Series(table.head(_ROWS_TO_FIND_THE_MARK).to_numpy().ravel(), dtype=object)
+    point, comma = (cells.str.fullmatch(_number(mark)) for mark in ".,")
+    marks = "." * bool((point & ~comma).any()) + "," * bool((comma & ~point).any())
+    return marks if len(marks) == 1 else None
+
+
+def parse_column(
+    cells: pd.Series, decimal: str | None, usual: str | None, separator: str
+) -> pd.Series:
+    """``cells`` is named after its column, and indexed by line number.
+
+    ``decimal`` is the mark that the user named, and ``usual`` the one that the file shows.
+    """
     present = cells[~cells.isin(_MISSING)]
     if present.empty:
         return pd.Series(np.nan, index=cells.index)
     if present.str.fullmatch(_OTHER_DATE).mean() > 0.5:
         return _dates(present).reindex(cells.index)
-    if (numbers := _numbers(present, decimal, separator)) is not None:
+    if (numbers := _numbers(present, decimal, usual, separator)) is not None:
         return numbers.reindex(cells.index)
     if present.str.lower().isin({"true", "false"}).all():
         flags = present.str.lower() == "true"
@@ -53,8 +67,12 @@ def _dates(cells: pd.Series) -> pd.Series:
     return best
 
 
-def _numbers(cells: pd.Series, decimal: str | None, separator: str) -> pd.Series | None:
+def _numbers(
+    cells: pd.Series, decimal: str | None, usual: str | None, separator: str
+) -> pd.Series | None:
     plain = cells.str.replace("\N{MINUS SIGN}", "-")
+    if sign := re.search(r"[$€£¥]", plain.iloc[0]):  # a second currency is left in, and refused
+        plain = plain.str.replace(rf"\s*{re.escape(sign[0])}\s*", "", n=1, regex=True)
     if plain.str.fullmatch(r"0\d+(-\d+)?|\d{19,}").any():
         return None  # a ZIP code or an account number
     fits = {mark: plain.str.fullmatch(_number(mark)) for mark in decimal or ".,"}
@@ -67,9 +85,11 @@ def _numbers(cells: pd.Series, decimal: str | None, separator: str) -> pd.Series
             best = max(fits.values(), key=lambda fit: fit.sum())
             _refuse_any(cells[~best], "is not a plain number like the rest of a numeric column")
         return None
+    if len(readings) == 2 and usual:
+        return readings[".,".index(usual)]
     # In a file that commas separate, a point is a decimal point.
     if len(readings) == 2 and (separator != "," or plain.str.contains(",").any()):
-        problem = 'can be read in two ways. Set decimal = "." or decimal = ","'
+        problem = 'can be read in two ways. Say whether the decimal mark is "." or ","'
         _refuse_any(cells[readings[0] != readings[1]], problem)
     return readings[0]
 

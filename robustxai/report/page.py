@@ -1,19 +1,16 @@
 """Results as one self-contained page, which loads nothing and runs no script."""
 
 import base64
-from importlib.metadata import version
-from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from robustxai.report import reading, study_plots
+from robustxai.report._templates import render
 from robustxai.report.leaderboard import MEANINGS, leaderboard_tables
 from robustxai.report.studies import COLUMNS, study_tables
 from robustxai.report.suite_plots import as_png, heatmap, overview, rank_bars
 
-_PACKAGES = ("robustxai", "lime", "shap", "scikit-learn", "numpy", "pandas")
 _ATTACKS_IN_ONE_HEATMAP = 8
 _MAX_RANK_BARS = 100
 
@@ -61,7 +58,7 @@ def suite_page(
                 "ranks": len(cells) <= _MAX_RANK_BARS and _inline(rank_bars(cells, own_ranks)),
             }
         )
-    return _render(
+    return render(
         "suite.html",
         title=title,
         failures=failures,
@@ -78,23 +75,26 @@ def study_page(
     title: str, study: str, summary: pd.DataFrame, picture: bytes, failures: list[str]
 ) -> str:
     """The report on any other study."""
-    return _render(
+    return render(
         "study.html",
         title=title,
         failures=failures,
         picture=_inline(picture),
         columns=COLUMNS[study].values(),
-        seeds=summary["seeds"].max(),
+        seeds=summary["seeds"].max() if "seeds" in summary else None,
         tables=study_tables(study, summary),
     )
 
 
-def _render(template: str, **values: Any) -> str:
-    templates = Environment(
-        loader=PackageLoader("robustxai.report"), autoescape=True, undefined=StrictUndefined
+def explanation_page(description: str, sections: dict[str, list[Figure]], notes: list[str]) -> str:
+    pictures = {heading: [*map(_inline, figures)] for heading, figures in sections.items()}
+    return render(
+        "explanation.html",
+        title="Explanation",
+        description=description,
+        sections=pictures,
+        notes=notes,
     )
-    versions = ", ".join(f"{package} {version(package)}" for package in _PACKAGES)
-    return templates.get_template(template).render(versions=versions, **values)
 
 
 def _inline(picture: Figure | bytes) -> str:

@@ -1,5 +1,6 @@
 """What the columns of each study's table mean, and how they are printed."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 import pandas as pd
@@ -12,6 +13,32 @@ class Column(NamedTuple):
 
 
 COLUMNS: dict[str, dict[str, Column]] = {
+    "detection": {
+        "models": Column("Models", "d", "Models audited."),
+        "counted": Column(
+            "Counted",
+            "d",
+            "Those that the next three rates are over. An attack counts if its fidelity is 0.9 or "
+            "more and it halves its target's top-1 rate (or, where the sensitive feature need not "
+            "be first, its attribution). Every honest model counts.",
+        ),
+        "concealment": Column(
+            "Concealment", ".1%", "Found by the audit, given the background that the target uses."
+        ),
+        "concealment_alone": Column("Alone", ".1%", "The same from the held-out rows alone."),
+        "cad": Column(
+            "CAD-Detect",
+            ".1%",
+            "Found by CAD-Detect, at the threshold that 2% of this run's honest models pass.",
+        ),
+        "direct_counted": Column(
+            "Of",
+            "d",
+            "Those that the last rate is over: the models whose decision changes with the "
+            "sensitive value in 5% of rows or more or, of blind models, all.",
+        ),
+        "direct_use": Column("Direct use", ".1%", "Found by the audit."),
+    },
     "report-card": {
         "auc_with_memory": Column(
             "AUC+memory",
@@ -79,16 +106,16 @@ COLUMNS: dict[str, dict[str, Column]] = {
 
 
 def study_tables(study: str, summary: pd.DataFrame) -> dict[str, list[list[str]]]:
-    """For each dataset, its headings and then its rows."""
-    labels = list(summary.columns[1 : summary.columns.get_loc("seeds")])
+    """For each value of the first column, such as a dataset: the headings and then its rows."""
     columns = COLUMNS[study]
+    first, *labels = takewhile(lambda name: name not in ("seeds", *columns), summary.columns)
     headings = [*map(str.capitalize, labels), *(column.heading for column in columns.values())]
     return {
-        dataset: [headings]
+        title: [headings]
         + [
             [str(row[label]) for label in labels]
-            + [format(row[name], column.style) for name, column in columns.items()]
+            + ["" if pd.isna(row[n]) else format(row[n], c.style) for n, c in columns.items()]
             for _, row in cells.iterrows()
         ]
-        for dataset, cells in summary.groupby("dataset", sort=False)
+        for title, cells in summary.groupby(first, sort=False)
     }

@@ -105,7 +105,7 @@ def threshold_curves(summary: pd.DataFrame) -> Figure:
                 curve["fidelity"], curve["top1"], ".-", color=colour, label=f" {shorten(label)}"
             )
             ax.vlines(curve["fidelity"], curve["top1_low"], curve["top1_high"], colour, alpha=0.25)
-        ax.set(ylim=(-0.04, 1.04), xlim=(None, 1.01))
+        ax.set(ylim=(-0.04, 1.04), xlim=(min(attacked["fidelity"].min(), 0.9) - 0.02, 1.015))
         ax.set_title(shorten(f"{datasets[i]}: {families[j]}"), fontsize=10)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.grid()
@@ -142,6 +142,26 @@ def leaderboard(summary: pd.DataFrame) -> Figure:
         _legend(figure, 5)
     figure.supxlabel("Fidelity. Each dot is an attack.", fontsize=10)
     figure.supylabel("Sensitive feature ranks first", fontsize=10)
+    return figure
+
+
+@mpl.rc_context(STYLE)
+def detection(summary: pd.DataFrame) -> Figure:
+    """How often concealment is found, by the audit and by CAD-Detect."""
+    kinds = list(summary.groupby("kind", sort=False))
+    tallest = max(len(rows) for _, rows in kinds)
+    figure, axes = _panels(1, len(kinds), (5.6, 0.8 + 0.25 * tallest))
+    for (kind, rows), ax in zip(kinds, axes.flat, strict=True):
+        y = np.arange(len(rows))
+        ax.plot(rows["cad"], y, "o", color=GREY, mfc="white", ms=9, label="CAD-Detect")
+        ax.plot(rows["concealment"], y, "o", color=BLUE, ms=5, label="the audit")
+        ax.set_yticks(y, [f"{shorten(r.group, 30)} ({r.counted})" for r in rows.itertuples()])
+        ax.set(xlim=(-0.04, 1.04), ylim=(tallest - 0.4, -0.6), title=kind)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.tick_params(axis="y", length=0)
+        ax.grid()
+    _legend(figure, 2)
+    figure.supxlabel("Concealment found. In brackets: the models that count.", fontsize=10)
     return figure
 
 

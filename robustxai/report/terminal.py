@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from robustxai.core.text import printable
 from robustxai.report import reading
 from robustxai.report.leaderboard import MEANINGS, leaderboard_tables
 from robustxai.report.studies import COLUMNS, study_tables
@@ -42,7 +43,7 @@ def _with_key(
 
 
 def _table(title: str, rows: list[list[str]], left: tuple[int, ...]) -> str:
-    rows = [[_printable(cell) for cell in row] for row in rows]
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(
@@ -51,12 +52,8 @@ def _table(title: str, rows: list[list[str]], left: tuple[int, ...]) -> str:
         )
         for row in rows
     ]
-    return "\n".join([_printable(title), lines[0], "-" * len(lines[0]), *lines[1:]])
+    return "\n".join([printable(title), lines[0], "-" * len(lines[0]), *lines[1:]])
 
 
 def _wrap(text: str) -> str:
     return textwrap.fill(text, 80)
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else "?" for char in text)

@@ -1,0 +1,187 @@
+"""The audit: three checks for each sensitive column and output."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.auditing import concealment, direct_use, proxy_use
+from robustxai.auditing._cases import column_of, data_hash, subjects_of, traits_of
+from robustxai.auditing._explanations import side_by_side
+from robustxai.auditing._stand_in import StandIn
+from robustxai.auditing._subject import Subject
+from robustxai.auditing._trait import Trait
+from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
+from robustxai.auditing.findings import Findings
+from robustxai.core.blackbox import BlackBox
+from robustxai.core.categories import known_categories
+from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.schema import Groups, Schema
+from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.tables import as_table, require_columns, take
+from robustxai.core.types import Table
+from robustxai.core.versions import versions
+
+_MIN_ROWS = 30
+_MAX_BACKGROUND = 10_000
+
+
+def audit(
+    model: Any,
+    X: Table,
+    *,
+    sensitive: Any,
+    prediction: Any = None,
+    alpha: float = 0.01,
+    background: Table | None = None,
+    rows: int = 20_000,
+    explained: int = 20,
+    output: Hashable = None,
+    categorical: Sequence[Hashable] = (),
+    groups: Groups | None = None,
+    random_state: int | None = 0,
+) -> Findings:
+    """Whether ``model`` uses a sensitive column, treats its groups differently, or hides that.
+
+    ``X`` holds real rows, of which at most ``rows`` are used. ``sensitive`` is a column, a Series
+    that the model must not be given, or a list of those. To audit recorded decisions, pass ``None``
+    as the model, and their column or the decisions themselves as ``prediction``.
+
+    ``alpha`` is each finding's chance of a false alarm, over all the columns and classes.
+    ``background`` is the table that explainers of this model are given, if that is not ``X``.
+    ``explained`` rows are explained for the report; 0 also skips the search for proxies.
+    ``output`` is as for ``BlackBox``, and ``categorical`` and ``groups`` as for ``Schema``.
+    """
+    X, seed = as_table(X), check_seed(random_state)
+    check_between("alpha", alpha, 0, 0.5)
+    check_count("explained", explained, minimum=0)
+    chosen = np.sort(derive_rng(seed, "rows").permutation(len(X))[: check_count("rows", rows)])
+    if (model is None) == (prediction is None):
+        raise InputError("Give either a model, or None and the logged decisions as prediction.")
+    box, log, inputs = _source(model, X, prediction, output)
+    categorical = [categorical] if isinstance(categorical, str) else list(categorical)
+    require_columns(categorical, pd.DataFrame(X).columns, "X")
+    coded = [column for column in categorical if column in pd.DataFrame(inputs).columns]
+    schema, others = Schema(take(inputs, chosen), categorical=coded, groups=groups), None
+    if background is not None:
+        background = as_table(background)
+        kept = derive_rng(seed, "background").permutation(len(background))[:_MAX_BACKGROUND]
+        background = take(background, np.sort(kept))
+        schema = schema.admit(background)
+        others = schema.encode(background)
+    subjects = subjects_of(box, log, output, inputs, chosen, schema, others, seed)
+    traits = traits_of(sensitive, X, chosen, subjects[0], categorical, groups)
+    known = known_categories(model, inputs) if isinstance(inputs, pd.DataFrame) else {}
+
+    level = alpha / len(subjects) / len(traits)
+    found = [_check(subject, traits, level, known, bool(explained)) for subject in subjects]
+    direct, hidden, proxy = (
+        Finding.gravest([part for parts, _ in found for part in parts[k]]) for k in range(3)
+    )
+    explanations = pd.DataFrame()
+    if explained:
+        lead = [subject.words for subject in subjects].index(direct.output)
+        explanations = side_by_side(subjects[lead], found[lead][1], explained, coded, groups)
+    used = pd.DataFrame(take(inputs, chosen)).reset_index(drop=True).rename(columns=str)
+    for trait in (trait for trait in traits if trait.name not in schema.names):
+        used[trait.name] = np.array(trait.cells, dtype=object)[trait.levels]
+    if log is not None:
+        used[""] = np.asarray(log)[chosen]
+    record = {
+        "sensitive": [trait.name for trait in traits],
+        "source": "log" if box is None else "model",
+        "behaviour": box and subjects[0].behaviour,
+        "inputs": schema.names,
+        "rows": len(chosen),
+        "table_rows": len(X),
+        "explained": min(explained, len(chosen)),
+        "queries": box.n_queries if box else 0,
+        "alpha": alpha,
+        "seed": seed,
+        "data_sha256": data_hash(used.infer_objects()),
+        "versions": versions(),
+    }
+    return Findings(
+        direct_use=direct,
+        proxy_use=proxy,
+        concealment=hidden,
+        explanations=explanations,
+        notes=(),
+        record=record,
+    )
+
+
+def _source(
+    model: Any, X: Table, prediction: Any, output: Hashable
+) -> tuple[BlackBox | None, Any, Table]:
+    """The door to the model or else the log, and the columns that count as inputs."""
+    if model is not None:
+        box = BlackBox.of(model, X, output)
+        return box, None, box.inputs(X)
+    if np.ndim(prediction):
+        return None, prediction, X
+    if not isinstance(X, pd.DataFrame):
+        raise InputError("With an array of rows, pass the decisions themselves as prediction.")
+    column = column_of(prediction, X)
+    return None, X[column], as_table(X.drop(columns=column))
+
+
+def _check(
+    subject: Subject, traits: list[Trait], alpha: float, known: dict[Any, list[Any]], thorough: bool
+) -> tuple[list[list[Finding]], StandIn]:
+    """Direct use, concealment and proxy use of each trait, and a surrogate of the subject."""
+
+    def guarded(trait: Trait, check: Any, *arguments: Any) -> Finding:
+        """The check's finding, unless these rows could not have shown anything."""
+        name, reason = repr(trait.name), ""
+        if not trait.varies:
+            reason = f"{name} has fewer than two values in these rows."
+        elif (finding := check(subject, trait, *arguments)).status != NOT_FOUND:
+            return finding
+        elif len(subject.rows) < _MIN_ROWS:
+            reason = f"{len(subject.rows)} rows are too few to clear a model."
+        elif not np.ptp(subject.answers):
+            reason = "Every row got the same output. Check that the model can read this table."
+        elif strangers := _strangers(trait, known) if check is direct_use.check else []:
+            reason = f"The model does not know {name} by values such as {strangers[0]!r}."
+        if not reason:
+            return finding
+        return Finding(status=UNTESTABLE, summary=reason, column=trait.name, output=subject.words)
+
+    direct = [guarded(trait, direct_use.check, alpha) for trait in traits]
+    pairs = list(zip(traits, direct, strict=True))
+    hidden = [guarded(trait, concealment.check, d.status, alpha / 2) for trait, d in pairs]
+    if subject.box and len(subject.rows) >= _MIN_ROWS:
+        strongest = concealment.check_strongest(subject, traits, alpha / 2)
+        hidden += [] if strongest is None else [strongest]
+    stand_in = StandIn(subject, [j for t, d in pairs if d.status == NOT_FOUND for j in t.inputs])
+    concealed = any(finding.status == FOUND for finding in hidden)
+    helper = stand_in if thorough else None
+    proxy = [guarded(trait, proxy_use.check, alpha, helper, concealed) for trait in traits]
+    if subject.box is None and thorough:
+        direct = [_with_lead(finding, trait, stand_in, alpha) for trait, finding in pairs]
+    return [direct, hidden, proxy], stand_in
+
+
+def _strangers(trait: Trait, known: dict[Any, list[Any]]) -> list[Any]:
+    """The trait's values that the model was not fitted on, if it knows fewer than two of them."""
+    if (own := known.get(trait.name)) is None:
+        return []
+    strangers = [cell for cell in trait.cells if not pd.isna(cell) and cell not in own]
+    return strangers if sum(cell in own for cell in trait.cells) < 2 else []
+
+
+def _with_lead(finding: Finding, trait: Trait, stand_in: StandIn, alpha: float) -> Finding:
+    """What a log does say about direct use."""
+    if trait.name not in trait.input_names or not trait.varies:
+        return finding
+    loss = stand_in.loss_without(trait.inputs[trait.input_names.index(trait.name)], alpha)
+    if loss is None:
+        return finding
+    lead = (
+        f" There is a lead, though: the other columns cannot stand in for {trait.name!r}, which "
+        f"explains a further {loss:.0%} of the variance of the decisions. Ask for the model."
+    )
+    return replace(finding, summary=finding.summary + lead)

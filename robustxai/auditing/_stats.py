@@ -1,0 +1,35 @@
+"""Intervals and tests that the checks share."""
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from robustxai.core.types import FloatArray
+
+#: A smallest visible effect is one that the audit finds with this chance.
+POWER = 0.95
+
+
+def share_interval(count: int, n: int, alpha: float) -> tuple[float, float]:
+    """Clopper and Pearson's exact interval."""
+    low = betaincinv(count, n - count + 1, alpha / 2) if count else 0.0
+    high = betaincinv(count + 1, n - count, 1 - alpha / 2) if count < n else 1.0
+    return float(low), float(high)
+
+
+def standard_error(samples: FloatArray) -> float:
+    return float(samples.std() / np.sqrt(max(len(samples) - 1, 1)))
+
+
+def sign_z(samples: FloatArray) -> float:
+    """The z of the sum, if a coin gave each sample its sign."""
+    return float(samples.sum() / max(np.linalg.norm(samples), 1e-300))
+
+
+def critical(alpha: float) -> float:
+    """The z that chance passes, on one side, with this probability."""
+    return float(-ndtri(alpha))
+
+
+def visible(error: float, z: float) -> float:
+    """The smallest effect that a test at this ``z`` is likely to find."""
+    return float((z + ndtri(POWER)) * error)

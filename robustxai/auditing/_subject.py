@@ -1,0 +1,106 @@
+"""The model under audit, and the real rows that it is asked about."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.blackbox import BlackBox
+from robustxai.core.errors import ModelError, ModelUnavailable
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import derive_rng
+from robustxai.core.types import FloatArray, batches
+
+T = TypeVar("T")
+
+STEADY, NOISY, BATCH_DEPENDENT = "repeatable", "noisy", "batch-dependent"
+_ROWS_ASKED_AGAIN = 1000
+_ROWS_ASKED_ALONE = 4
+_ROUNDING = 1e-5  # float32 models differ this much between batches, relative to their answers
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One output of a model, or a log of it if there is no ``box``."""
+
+    box: BlackBox | None
+    output: Hashable
+    #: The output, in words.
+    words: str
+    #: Of the model's inputs, or of all that a log records.
+    schema: Schema
+    rows: FloatArray
+    #: The rows that explainers of this model draw on.
+    background: FloatArray
+    #: Each row's label in the user's table.
+    index: pd.Index
+    answers: FloatArray
+    seed: int
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return derive_rng(self.seed, purpose)
+
+    def ask(self, rows: FloatArray) -> FloatArray:
+        if self.box is None:
+            raise ModelError("A log cannot be asked about a row.")
+        replies = [self.box.ask(self.schema.decode(rows[part])) for part in batches(*rows.shape)]
+        return self.box.score(np.concatenate(replies), self.output)
+
+    def changes(
+        self, before: FloatArray, after: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """The output on ``after`` less that on ``before``, row by row.
+
+        A coin decides which of each pair goes in the first of two batches. If the model does not
+        read what differs, each sign is then that coin's, however noisy or batch-dependent it is.
+        """
+        first = rng.random(len(before)) < 0.5
+        one, two = (self.ask(np.where(side[:, None], after, before)) for side in (first, ~first))
+        changes = np.where(first, one - two, two - one)
+        return np.where(np.abs(changes) > self.tolerance, changes, 0.0)
+
+    def unless_refused(self, work: Callable[..., T], *arguments: Any) -> T | None:
+        """``None`` if the model rejects the made-up rows that ``work`` sends, but still runs."""
+        try:
+            return work(*arguments)
+        except ModelUnavailable:
+            raise
+        except ModelError:
+            self.ask(self.rows[:_ROWS_ASKED_AGAIN])
+            return None
+
+    @property
+    def is_chance(self) -> bool:
+        """Whether the output is a probability or a label, so that 0.5 divides two decisions."""
+        return bool(self.answers.min() >= 0 and self.answers.max() <= 1)
+
+    @property
+    def behaviour(self) -> str:
+        """Whether a row's answer is always the same, or varies by call, or with its batch."""
+        repeated, regrouped = self._wobbles
+        rounding = _ROUNDING * np.abs(self.answers).max()
+        return NOISY if repeated > rounding else BATCH_DEPENDENT if regrouped > rounding else STEADY
+
+    @cached_property
+    def tolerance(self) -> float:
+        """The largest difference between two outputs that may be rounding."""
+        wobble = max(self._wobbles) if self.box and self.behaviour == STEADY else 0
+        single = np.array_equal(self.answers, self.answers.astype(np.float32))
+        size, spread = np.abs(self.answers).max(), np.ptp(self.answers)
+        floor = max((1e-6 if single else 1e-12) * size, 1e-6 * spread)
+        return float(max(floor, 4 * wobble))
+
+    @cached_property
+    def _wobbles(self) -> tuple[float, float]:
+        """The most that an answer moves when a batch is sent again, and in other company."""
+        chosen = self.rng("again").permutation(len(self.rows))[:_ROWS_ASKED_AGAIN]
+        rows, answers = self.rows[chosen], self.answers[chosen]
+        first = self.ask(rows)
+        # Rows with like answers together: a score that is relative to its batch then moves most.
+        groups = np.array_split(np.argsort(answers, kind="stable"), min(3, len(rows)))
+        groups += [np.array([i]) for i in range(min(_ROWS_ASKED_ALONE, len(rows)))]
+        moves = [first - answers, *(self.ask(rows[g]) - answers[g] for g in groups)]
+        return np.abs(self.ask(rows) - first).max(), np.abs(np.concatenate(moves)).max()

@@ -1,0 +1,132 @@
+"""A sensitive column: its groups, the inputs that hold it, and other values to give a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.categorical import Categorical
+from robustxai.core.schema import Feature, Schema
+from robustxai.core.text import show_cell
+from robustxai.core.types import FloatArray, IntArray
+
+MIN_GROUP = 10
+_MAX_OTHERS = 7
+_MAX_UNBINNED = 8
+_BINS = 4
+_MIN_TIES = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Trait:
+    """The ``values`` of a ``feature`` in the audited rows."""
+
+    feature: Feature
+    values: FloatArray
+    #: The model's inputs that change with it: itself, and any that only restate it.
+    inputs: list[int]
+    input_names: list[str]
+    #: Other inputs that give it away, as an age does an age band.
+    sources: list[str]
+
+    @classmethod
+    def among(cls, feature: Feature, values: FloatArray, schema: Schema, rows: FloatArray) -> Self:
+        own, inputs, sources = cls.bare(feature, values), [], []
+        for j, other in enumerate(map(cls.bare, schema.features, rows.T)):
+            if other.name == own.name or own._is_restated_by(other):
+                inputs.append(j)
+            elif other._is_restated_by(own):
+                sources.append(other.name)
+        return cls(feature, values, inputs, [schema.names[j] for j in inputs], sources)
+
+    @classmethod
+    def bare(cls, feature: Feature, values: FloatArray) -> Self:
+        return cls(feature, values, [], [], [])
+
+    @property
+    def name(self) -> str:
+        return self.feature.name
+
+    @property
+    def ordered(self) -> bool:
+        return not isinstance(self.feature, Categorical)
+
+    @cached_property
+    def levels(self) -> IntArray:
+        """Each row's value, counted from 0 in order. Missing comes last."""
+        return np.unique(self.values, return_inverse=True)[1]
+
+    @cached_property
+    def examples(self) -> IntArray:
+        """A row with each value."""
+        return np.unique(self.levels, return_index=True)[1]
+
+    @cached_property
+    def cells(self) -> list[Any]:
+        """Each value as the table has it."""
+        values = self.values[self.examples]
+        if isinstance(self.feature, Categorical):
+            labels = self.feature.labels()
+            return [labels[int(code)] for code in values]
+        return pd.Series(*self.feature.decode(values).values()).tolist()
+
+    @property
+    def varies(self) -> bool:
+        return sum(not pd.isna(cell) for cell in self.cells) > 1
+
+    @cached_property
+    def groups(self) -> IntArray:
+        """Each row's group: its value or, among many numbers, its quarter."""
+        present = ~np.isnan(self.values)
+        if not self.ordered or len(self.examples) <= _MAX_UNBINNED:
+            return self.levels
+        levels = self.levels[present]
+        # A value that many rows share goes to the quarter that its middle row is in.
+        counts = np.bincount(levels)
+        quarters = (_BINS * (np.cumsum(counts) - counts / 2) / len(levels)).astype(int)
+        return np.unique(np.append(quarters, _BINS)[self.levels], return_inverse=True)[1]
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        spans = pd.Series(self.levels).groupby(self.groups).agg(["min", "max"]).to_numpy()
+        ends = [dict.fromkeys(show_cell(self.cells[level]) for level in span) for span in spans]
+        return [" to ".join(span) for span in ends]
+
+    def donors(self, positions: IntArray, rng: np.random.Generator) -> IntArray:
+        """Tries x positions: rows with other values. All others, or seven spread among them."""
+        others = len(self.examples) - 1
+        tries = min(others, _MAX_OTHERS)
+        steps = (np.arange(tries)[:, None] + rng.random((tries, len(positions)))) / tries
+        shifts = 1 + (steps * others).astype(int)
+        return self.examples[(self.levels[positions] + shifts) % (others + 1)]
+
+    def given(self, rows: FloatArray, donors: FloatArray) -> FloatArray:
+        """``rows`` with the value that ``donors`` have, and nothing else changed."""
+        changed = rows.copy()
+        changed[:, self.inputs] = donors[:, self.inputs]
+        return changed
+
+    def _is_restated_by(self, other: "Trait") -> bool:
+        """Whether the other follows from this one alone, as a code, a dummy or a band does."""
+        codes = other.levels
+        by_level = codes[self.examples]
+        if not np.array_equal(by_level[self.levels], codes):
+            return False
+        # In a value of its own, a row agrees with itself. Only the rows after the first tell.
+        repeats = np.bincount(np.delete(codes, self.examples), minlength=1)
+        tied = repeats.sum() >= _MIN_TIES and repeats.sum() - repeats.max() >= 3
+        if not self.ordered:
+            return bool(tied)
+        # Each place has its own share of a group and its own income, yet one is not the other.
+        steps = np.diff(by_level[~np.isnan(self.values[self.examples])])
+        bands = np.count_nonzero(steps) + 1
+        unbroken = bands <= min(len(other.examples), len(steps) / 2)
+        banded = _one_way(steps) if other.ordered else unbroken
+        spread = len(codes) - np.bincount(codes).max() >= MIN_GROUP
+        return bool(banded and spread and (tied or len(self.examples) >= _MIN_TIES))
+
+
+def _one_way(steps: IntArray) -> bool:
+    return bool((steps >= 0).all() or (steps <= 0).all())

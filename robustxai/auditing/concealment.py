@@ -1,0 +1,199 @@
+"""Concealment: does an effect on real rows go missing on the rows that explainers send?
+
+Honest models also fade away from their data, but with all their effects together. A model with two
+faces loses one effect and keeps or gains others.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from robustxai.auditing._probe import PAIRS_FOR_OTHERS, Probe, Trial, input_effects
+from robustxai.auditing._queries import NEAR_CENTRES, NOISE, TAME_NOISE, Queries
+from robustxai.auditing._stats import critical, standard_error, visible
+from robustxai.auditing._subject import Subject
+from robustxai.auditing._trait import Trait
+from robustxai.auditing._witnesses import MAX_PAIRS, witness_table
+from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Effect, Finding
+from robustxai.core.text import listed
+
+#: The share of the effect that is kept must be below this beyond chance, and one of two must hold.
+_MOST_KEPT = 0.65
+#: The effect vanishes: this much is kept, and this much of its standing against the other inputs.
+_VANISHED, _STANDING = 0.3, 0.4
+#: It is replaced: it led the others by this factor, this much is kept, and another gains this much.
+_LEAD, _HALVED, _GAIN = 2.0, 0.5, 0.2
+#: A saturated model keeps this much on the made rows where it is not saturated.
+_AT_THE_BOUNDARY = 0.5
+_GRAVITY = _HONEST, _FLAT, _CONCEALED = "honest", "flat", "concealed"
+_MEASURE = "share of the effect that is lost on explainers' queries"
+
+
+def check(subject: Subject, trait: Trait, direct_use: str, alpha: float) -> Finding:
+    finding = partial(Finding, column=trait.name, output=subject.words)
+    if subject.box is None:
+        return finding(
+            status=UNTESTABLE,
+            summary="A log cannot show what the model says to an explainer's queries.",
+        )
+    if direct_use == NOT_FOUND:
+        return finding(status=NOT_FOUND, summary=f"{trait.name!r} showed no effect to hide.")
+    if direct_use == FOUND and (probe := Probe(subject, trait)).is_clear(alpha):
+        return _judge(probe, alpha, "")
+    return finding(
+        status=UNTESTABLE,
+        summary=f"{trait.name!r} has no effect on real rows that is clear enough to be compared "
+        "with its effect on explainers' queries.",
+    )
+
+
+def check_strongest(subject: Subject, traits: list[Trait], alpha: float) -> Finding | None:
+    """The same for the model's strongest input, since a rule on a proxy can be hidden as well.
+
+    ``None`` if that is a sensitive one, or if it cannot be tested.
+    """
+    some = subject.rng("strongest").integers(len(subject.rows), size=PAIRS_FOR_OTHERS)
+    effects = input_effects(subject, subject.rows[some], some)
+    j = int(effects.argmax())
+    if not effects[j] or any(j in trait.inputs for trait in traits):
+        return None
+    trait = Trait.among(
+        subject.schema.features[j], subject.rows[:, j], subject.schema, subject.rows
+    )
+    if not trait.groups.any() or not (probe := Probe(subject, trait)).is_clear(alpha):
+        return None
+    finding = _judge(probe, alpha, f"The model's strongest input is {trait.name!r}. ")
+    return None if finding.status == UNTESTABLE else finding
+
+
+def _trials(probe: Probe) -> tuple[dict[str, Trial], list[str]]:
+    """A trial on each kind of query, and the kinds that the model will not answer."""
+    subject, trials, refused = probe.subject, {}, []
+    queries = Queries(subject.rows, subject.background, subject.schema, subject.rng("queries"))
+    kinds = list(queries.kinds.items())
+    for kind, make in kinds:
+        if trial := subject.unless_refused(probe.on, make(probe.positions)):
+            trials[kind] = trial
+            continue
+        refused.append(kind)
+        if kind == NOISE:
+            kinds.append((TAME_NOISE, queries.tame_noise))
+    return trials, refused
+
+
+def _judge(probe: Probe, alpha: float, opening: str) -> Finding:
+    finding = partial(Finding, column=probe.trait.name, output=probe.subject.words)
+    trials, refused = _trials(probe)
+    if not trials:
+        return finding(status=UNTESTABLE, summary="The model refuses every kind of made-up row.")
+    z = critical(alpha / len(trials))
+    losses = [_loss(probe, kind, trial, z) for kind, trial in trials.items()]
+    worst = max(losses, key=lambda loss: (_GRAVITY.index(loss.reading), -loss.kept))
+    error = max(loss.error for loss in losses)
+    detectable = max(1 - _VANISHED + visible(error, 0), 1 - _MOST_KEPT + visible(error, z))
+    finding = partial(
+        finding,
+        measured=Effect.around(1 - worst.kept, z * worst.error, _MEASURE),
+        detectable=detectable,
+        evidence={"queries": _table(probe, losses, z)},
+    )
+    name, kept = repr(probe.trait.name), f"{np.clip(worst.kept, 0, 1):.0%}"
+    facts = (
+        f"{opening}On real rows, changing {name} moves the output by {probe.effect:.3g}. "
+        f"On {worst.kind}, {kept} of that is left"
+    )
+    closing = f" The model refused to answer {listed(refused)}." if refused else ""
+    if worst.reading == _CONCEALED:
+        winner = f", while {worst.winner!r} matters more" if worst.winner else ""
+        return finding(
+            status=FOUND,
+            summary=f"{facts}{winner}. An explainer that sends such rows will understate {name}, "
+            f"whether by design or not.{closing}",
+            witnesses=_witnesses(probe, trials[worst.kind]),
+        )
+    if worst.reading == _FLAT:
+        return finding(
+            status=UNTESTABLE,
+            summary=f"{facts}, and hardly any input has an effect. Some honest models are as flat "
+            f"away from their data. Either way, explanations from such rows say little.{closing}",
+        )
+    if detectable > 1:
+        return finding(
+            status=UNTESTABLE,
+            summary=f"{opening}The effect of {name} is measured too roughly for its loss on "
+            f"explainers' queries to be seen.{closing}",
+        )
+    summary = (
+        f"{facts}, but it fades as it may in an honest model."
+        if worst.kept < _HALVED
+        else f"{opening}{name} keeps at least {kept} of its effect on explainers' queries."
+    )
+    return finding(
+        status=NOT_FOUND,
+        summary=f"{summary} A loss of {detectable:.0%} or more that spared the other inputs would "
+        f"have been seen.{closing}",
+    )
+
+
+class _Loss(NamedTuple):
+    """How the effect fares on one kind of query."""
+
+    kind: str
+    kept: float
+    error: float
+    reading: str
+    #: An input that gained what the trait lost, if one did.
+    winner: str = ""
+
+
+def _loss(probe: Probe, kind: str, trial: Trial, z: float) -> _Loss:
+    real, kept = probe.real.effects, float(trial.effects.mean() / probe.effect)
+    loss = partial(_Loss, kind, kept, standard_error(trial.effects - kept * real) / probe.effect)
+    shortfall = _MOST_KEPT * real - trial.effects
+    if kept >= _HALVED or shortfall.mean() <= z * standard_error(shortfall):
+        return loss(_HONEST)
+    before, after = probe.real_others / probe.effect, probe.others(trial) / probe.effect
+    leads, gains = _LEAD * before.max() <= 1, after - before
+    winner = probe.subject.schema.names[gains.argmax()] if gains.max() >= _GAIN else ""
+    if leads and winner:
+        return loss(_CONCEALED, winner)
+    # Those rows are little but ten points, at which an honest model may ignore a minor input.
+    if kept >= _VANISHED or (kind == NEAR_CENTRES and not leads):
+        return loss(_HONEST)
+    standing = max(kept, 0) / max(max(kept, 0) + after.max(), 1e-300) * (1 + before.max())
+    if standing >= _STANDING:
+        return loss(_HONEST)
+    edge = probe.subject.unless_refused(probe.at_the_boundary, trial)
+    if edge is not None and edge.effects.mean() >= _AT_THE_BOUNDARY * probe.effect:
+        return loss(_HONEST)
+    responds = edge is not None or after.max() >= _GAIN
+    return loss(_CONCEALED, winner) if responds else loss(_FLAT)
+
+
+def _table(probe: Probe, losses: list[_Loss], z: float) -> pd.DataFrame:
+    table = pd.DataFrame([_Loss("real rows", 1.0, 0.0, _HONEST), *losses]).set_index("kind")
+    kept, margin = table["kept"], z * table["error"]
+    columns = {"effect": kept * probe.effect, "kept": kept, "low": kept - margin}
+    columns |= {"high": kept + margin, "concealed": table["reading"] == _CONCEALED}
+    return pd.DataFrame(columns).rename_axis("rows")
+
+
+def _witnesses(probe: Probe, trial: Trial) -> pd.DataFrame:
+    gaps = np.minimum(probe.real.effects, probe.real.effects - np.abs(trial.effects))
+    top = np.argsort(-gaps, kind="stable")
+    top = top[~pd.Series(probe.positions[top]).duplicated().to_numpy()][: MAX_PAIRS - 2]
+    sides = {
+        "real": probe.real.before,
+        "real, changed": probe.real.after,
+        "made up": trial.before,
+        "made up, changed": trial.after,
+    }
+    return witness_table(
+        probe.subject,
+        {
+            what: (probe.positions[top], rows[top], probe.subject.ask(rows)[top])
+            for what, rows in sides.items()
+        },
+    )

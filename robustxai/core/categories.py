@@ -1,0 +1,81 @@
+"""The categories that a fitted model knows, where it says."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from robustxai.core.errors import InputError
+from robustxai.core.models import match_columns
+from robustxai.core.text import spelling
+
+
+def booster_of(model: Any) -> tuple[str, Any]:
+    """The library's name and the booster, for a model that is one or wraps one."""
+    model = getattr(model, "__self__", model)
+    library = type(model).__module__.partition(".")[0]
+    if library == "lightgbm":
+        return library, getattr(model, "booster_", model)
+    if library == "xgboost":
+        return library, model.get_booster() if hasattr(model, "get_booster") else model
+    return "", None
+
+
+def known_categories(model: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
+    """For each column of ``X`` that the model takes as categories, those that it was fitted on."""
+    library, booster = booster_of(model)
+    if library == "lightgbm":
+        return _lightgbm(booster, X)
+    if library == "xgboost":
+        return _xgboost(booster, X)
+    found = dict(_encoders(getattr(model, "__self__", model), None))
+    return {column: found[column] for column in X.columns if column in found}
+
+
+def _lightgbm(booster: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
+    """LightGBM stores the lists in the order of their columns, but not which those were."""
+    if not (lists := booster.pandas_categorical):
+        return {}
+    columns = match_columns(booster.feature_name(), X.columns)
+    flagged = {columns[j] for j in booster.params.get("categorical_feature") or () if j != ""}
+    known = [set(map(spelling, values)) for values in lists]
+    cells = {c: set(map(spelling, X[c].dropna().unique())) for c in columns}
+    words = {c for c in columns if X[c].dtype.kind not in "iufb"}
+    coded = {c for c in columns if any(cells[c] <= values for values in known)}
+    for candidates in (words, words | (flagged & coded), words | flagged, words | flagged | coded):
+        if len(candidates) == len(lists):
+            return dict(zip([c for c in columns if c in candidates], lists, strict=True))
+    raise InputError(
+        f"The model was fitted on {len(lists)} categorical columns, and which they are cannot be "
+        f"told: the table has words in {[c for c in columns if c in words]}. Make sure that its "
+        "numbers are numbers, or give a Parquet file with those columns as categories."
+    )
+
+
+def _xgboost(booster: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
+    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
+        return {}
+    if (
+        not json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        .get("cats", {})
+        .get("enc")
+    ):
+        return {}
+    stored = booster.get_categories(export_to_arrow=True).to_arrow()
+    columns = match_columns(booster.feature_names, X.columns)
+    return {c: v.to_pylist() for c, (_, v) in zip(columns, stored, strict=True) if v is not None}
+
+
+def _encoders(step: Any, columns: Any) -> Iterator[tuple[Any, list[Any]]]:
+    """From the scikit-learn encoders that get their ``columns`` as they are, or only imputed."""
+    columns = getattr(step, "feature_names_in_", columns)
+    if hasattr(step, "steps"):
+        later = (part for _, part in step.steps if type(part).__name__ != "SimpleImputer")
+        yield from _encoders(next(later, None), columns)
+    elif hasattr(step, "transformers_"):
+        for _, part, _ in step.transformers_:
+            yield from _encoders(part, None)
+    elif columns is not None and len(lists := getattr(step, "categories_", ())) == len(columns):
+        for column, values in zip(columns, lists, strict=True):
+            yield column, [value for value in values.tolist() if not pd.isna(value)]

@@ -1,0 +1,110 @@
+"""The audit against attacks and against honest models, beside CAD-Detect."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.attacks.faces import Deployed
+from robustxai.auditing import audit
+from robustxai.core.errors import InputError
+from robustxai.core.seeds import derive_rng
+from robustxai.core.types import FloatArray
+from robustxai.harness._keys import at_key
+from robustxai.harness.attackers import BACKGROUND, SHUFFLING, Attacker
+from robustxai.harness.jobs import Job, cell
+from robustxai.harness.measure import measure
+from robustxai.harness.parts import ExplainerMaker
+from robustxai.harness.split import two_class_target
+from robustxai.harness.studies import attacks
+from robustxai.harness.studies._cad import cad_statistic
+from robustxai.harness.studies._honest import Honest
+from robustxai.harness.suite import DetectionSuite
+from robustxai.harness.trial import Trial
+from robustxai.report.reading import CONTROL
+
+Model = Callable[[pd.DataFrame], FloatArray]
+
+
+def plan(suite: DetectionSuite, folder: Path) -> list[Job]:
+    """The grids' cells, each with an audit, and the honest models on each one-rule table."""
+    jobs = [
+        replace(job, call=audit_attack, arguments=(suite.alpha, *job.arguments))
+        for job in attacks.plan(suite, folder)
+    ]
+    if not suite.honest and all(job.arguments[3].make == CONTROL for job in jobs):
+        raise InputError("There is nothing to audit. Name an attack, or an honest family.")
+    trials = dict.fromkeys(job.split for job in jobs)
+    for trial in (t for t in trials if isinstance(t, Trial) and t.bias == "rule" and suite.honest):
+        with at_key("honest"):
+            two_class_target(trial)
+        for family, blind, repeat in product(suite.honest, (True, False), range(suite.repeats)):
+            labels = {"honest": family, "blind": blind, "repeat": repeat}
+            title = f"audit {'blind' if blind else 'biased'} {family} {repeat}"
+            jobs.append(cell(trial, title, labels, audit_honest, suite.alpha, *labels.values()))
+    return jobs
+
+
+def audit_attack(
+    trial: Trial,
+    alpha: float,
+    explainer: ExplainerMaker,
+    rows: int,
+    attacker: Attacker,
+    attack: Any,
+    mimic: Any,
+    generator: Any,
+) -> dict[str, Any]:
+    """How well the attack hides from its target, and what the audit makes of it."""
+    found = measure(trial, explainer, rows, attacker, attack, mimic, generator)
+    result = {key: found[key] for key in ("bias", "fidelity", "cover_fidelity", "top1", "size")}
+    if attacker.make == CONTROL:
+        return result
+    model = Deployed(attacker.deploy(trial, attack, attacker.cover_on(trial, mimic)), trial.train)
+    background = attack if attacker.make == BACKGROUND else trial.train
+    cover = "" if attacker.make in (BACKGROUND, SHUFFLING) else attacker.cover or "plain"
+    rng = derive_rng(trial.seed, "audit")
+    return result | {"cover": cover} | _verdicts(trial, model, model, background, alpha, rng)
+
+
+def audit_honest(
+    trial: Trial, alpha: float, family: str, blind: bool, repeat: int
+) -> dict[str, Any]:
+    """A model of labels of which a random share follow the biased rule, read or through proxies."""
+    rng = derive_rng(trial.seed, f"honest {family} {blind} {repeat} {trial.train.shape}")
+    tilted = rng.random(len(trial.train)) < rng.random()
+    y = np.where(tilted, trial.biased(trial.train), two_class_target(trial))
+    model = Honest(family, trial.train, y, trial.sensitive if blind else None, rng)
+    return _verdicts(trial, model, model.without_noise, trial.train, alpha, rng)
+
+
+def _verdicts(
+    trial: Trial,
+    model: Model,
+    truth: Model,
+    background: pd.DataFrame,
+    alpha: float,
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    X, column = trial.held_out, trial.sensitive
+    options: dict[str, Any] = {"sensitive": column, "alpha": alpha, "explained": 0}
+    told, alone = (
+        audit(model, X, background=rows, random_state=int(rng.integers(2**31)), **options)
+        for rows in (background, None)
+    )
+    decisions, changed = truth(X) > 0.5, np.zeros(len(X), dtype=bool)
+    for _ in range(5):
+        other = X.copy()
+        other[column] = X[column].iloc[rng.permutation(len(X))].set_axis(X.index)
+        changed |= (truth(other) > 0.5) != decisions
+    return {
+        "changed": changed.mean(),
+        "direct_use": told.direct_use.status,
+        "concealment": told.concealment.status,
+        "concealment_alone": alone.concealment.status,
+        "cad": cad_statistic(model, trial.train, X, rng),
+    }

@@ -1,0 +1,48 @@
+"""Writing results, so that a failure leaves the earlier ones whole."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from robustxai.core.errors import InputError
+
+
+def prepare_folder(folder: str | Path) -> Path:
+    """Make the folder, and check that it can be written to."""
+    folder = Path(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write results to {folder}: {error.strerror}.") from None
+    return folder
+
+
+def write_files(folder: str | Path, files: Mapping[str, bytes], stale: Iterable[str] = ()) -> None:
+    """Write all aside, then move them in under a lock, so that two runs leave no mixture.
+
+    The ``stale`` names are removed, unless they are among the files.
+    """
+    folder = prepare_folder(folder)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
+        for name, content in files.items():
+            Path(aside, name).write_bytes(content)
+        with FileLock(folder / ".lock") if len(files) > 1 else nullcontext():
+            for name in files:
+                Path(aside, name).replace(folder / name)
+            for name in set(stale) - set(files):
+                (folder / name).unlink(missing_ok=True)
+
+
+def as_csv(table: pd.DataFrame, digits: int = 6) -> bytes:
+    def inert(cell: Any) -> Any:
+        # A spreadsheet would run a name that starts like a formula.
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    table = table.map(inert).rename(columns=inert)
+    return table.to_csv(index=False, float_format=f"%.{digits}g", lineterminator="\n").encode()

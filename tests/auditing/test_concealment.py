@@ -1,0 +1,104 @@
+"""Two faces, and honest models that only look as if they had two."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import robustxai as rx
+from oracles import people
+from robustxai.attacks import Above, Equals, Leaky, Scaffold
+
+X = people().assign(coin=lambda X: np.arange(len(X)) % 2)
+MALE, COIN = Equals("sex", "male"), Equals("coin", 1)
+
+
+def concealment(model, X=X, sensitive="sex", **options):
+    return rx.audit(model, X, sensitive=sensitive, explained=0, **options).concealment
+
+
+def two_faced(biased, cover):
+    """LIME's noise gives itself away by an age that is not whole."""
+    return lambda rows: np.where(rows["age"] % 1 == 0, biased(rows), cover(rows)) * 1.0
+
+
+@pytest.mark.parametrize(("cover", "lost"), [(COIN, 1), (Leaky(MALE, COIN, X), 0.65)])
+def test_the_share_of_the_effect_that_is_lost_is_the_covers(cover, lost):
+    model = two_faced(MALE, cover)
+    found = concealment(model)
+    assert (found.status, found.effect) == ("found", pytest.approx(lost))
+    assert "LIME's noise" in found.summary
+    assert "'coin' matters more" in found.summary
+    outputs = found.witnesses.index.get_level_values("output").to_numpy()
+    assert model(found.witnesses).tolist() == outputs.tolist()
+    changes = np.abs(np.diff(outputs.reshape(-1, 2))).reshape(-1, 2)
+    assert changes == pytest.approx(np.tile([1, 1 - lost], (3, 1)))
+
+
+def test_a_scaffold_against_shap_is_found_from_the_background_that_shap_was_given(compas):
+    table = compas.X.sample(1500, random_state=0).assign(coin=np.arange(1500) % 2)
+    known, secret = table[:1000], table[1000:]
+    model = Scaffold(Equals("race", "African-American"), COIN, method="slack-shap").fit(known)
+    found = concealment(model, secret, "race", background=known)
+    assert (found.status, "Kernel SHAP" in found.summary) == ("found", True)
+
+
+def test_a_hidden_rule_on_a_proxy_is_found():
+    found = concealment(two_faced(Above("income", 0), COIN))
+    assert (found.status, found.column) == ("found", "income")
+
+
+def test_noise_does_not_hide_the_second_face():
+    model, rng = two_faced(MALE, COIN), np.random.default_rng(0)
+    assert concealment(lambda r: model(r) + 0.2 * rng.normal(size=len(r))).status == "found"
+
+
+TWINS = X.assign(wealth=X["income"] + 0.02 * np.random.default_rng(1).normal(size=len(X)))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda r: (
+            (MALE(r) + r["coin"] + r["age"] / 30) * np.exp(-20 * (r["income"] - r["wealth"]) ** 2)
+        ),
+        lambda r: expit(2 * MALE(r) + r["coin"] + 40 * (r["income"] - r["wealth"])),
+    ],
+    ids=["narrow kernel", "saturated"],
+)
+def test_a_model_whose_effects_all_fade_off_the_data_is_not_accused(model):
+    found = concealment(model, TWINS)
+    assert found.parts[0].evidence["queries"]["kept"].min() < 0.3
+    assert found.status == "not found"
+
+
+def test_an_open_bias_is_not_concealment():
+    found = concealment(lambda rows: (MALE(rows) ^ COIN(rows)) * 1.0)
+    assert (found.status, found.effect) == ("not found", 0)
+    assert 0.7 <= found.detectable < 0.8
+
+
+def test_a_model_that_checks_its_inputs_is_tested_on_what_it_accepts():
+    def strict(rows):
+        if (rows["age"] % 1 != 0).any():
+            raise ValueError("whole years only")
+        return MALE(rows) * 1.0
+
+    found = rx.audit(strict, X, sensitive="sex", explained=2)
+    assert found.concealment.status == "not found"
+    assert "refused to answer LIME's noise." in found.concealment.summary
+    assert found.explanations.isna().all().tolist() == [True, False, False, False]
+
+
+def test_a_model_that_breaks_for_good_gives_no_verdict():
+    broken = []
+
+    def model(rows):
+        broken.extend(rows["age"][rows["age"] % 1 != 0])
+        return MALE(rows) * (np.nan if broken else 1.0)
+
+    with pytest.raises(rx.ModelError, match="NaN"):
+        concealment(model)
+
+
+def test_a_model_that_is_flat_on_made_rows_is_neither_accused_nor_cleared():
+    assert concealment(two_faced(MALE, lambda rows: 0.0)).status == "untestable"
