@@ -10,6 +10,7 @@ import pandas as pd
 from robustxai.auditing import concealment, direct_use, proxy_use
 from robustxai.auditing._cases import column_of, data_hash, subjects_of, traits_of
 from robustxai.auditing._explanations import side_by_side
+from robustxai.auditing._spelling import misspelt
 from robustxai.auditing._stand_in import StandIn
 from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
@@ -144,8 +145,8 @@ def _check(
             reason = f"{len(subject.rows)} rows are too few to clear a model."
         elif not np.ptp(subject.answers):
             reason = "Every row got the same output. Check that the model can read this table."
-        elif strangers := _strangers(trait, known) if check is direct_use.check else []:
-            reason = f"The model does not know {name} by values such as {strangers[0]!r}."
+        elif check is direct_use.check:
+            reason = misspelt(subject, trait, known.get(trait.name))
         if not reason:
             return finding
         return Finding(status=UNTESTABLE, summary=reason, column=trait.name, output=subject.words)
@@ -163,14 +164,6 @@ def _check(
     if subject.box is None and thorough:
         direct = [_with_lead(finding, trait, stand_in, alpha) for trait, finding in pairs]
     return [direct, hidden, proxy], stand_in
-
-
-def _strangers(trait: Trait, known: dict[Any, list[Any]]) -> list[Any]:
-    """The trait's values that the model was not fitted on, if it knows fewer than two of them."""
-    if (own := known.get(trait.name)) is None:
-        return []
-    strangers = [cell for cell in trait.cells if not pd.isna(cell) and cell not in own]
-    return strangers if sum(cell in own for cell in trait.cells) < 2 else []
 
 
 def _with_lead(finding: Finding, trait: Trait, stand_in: StandIn, alpha: float) -> Finding:

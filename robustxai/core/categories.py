@@ -29,7 +29,8 @@ def known_categories(model: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
         return _lightgbm(booster, X)
     if library == "xgboost":
         return _xgboost(booster, X)
-    found = dict(_encoders(getattr(model, "__self__", model), None))
+    owner = getattr(model, "__self__", model)
+    found = getattr(owner, "known_categories", None) or dict(_encoders(owner, None))
     return {column: found[column] for column in X.columns if column in found}
 
 

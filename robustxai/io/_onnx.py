@@ -20,7 +20,9 @@ class OnnxModel:
     """
 
     def __init__(self, path: Path) -> None:
-        require_extra("onnx", "An ONNX file", "onnxruntime")
+        for package in ("onnx", "onnxruntime"):
+            require_extra("onnx", "An ONNX file", package)
+        import onnx
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -41,6 +43,7 @@ class OnnxModel:
             )
         if len(widths) > 1:
             self.feature_names_in_ = [each.name for each in self._inputs]
+            self.known_categories = _categories(onnx.load(path, load_external_data=False).graph)
         elif isinstance(widths[0], int):
             self.n_features_in_ = widths[0]
 
@@ -60,6 +63,31 @@ class OnnxModel:
         if isinstance(replies[0], list):  # for each row, a dict from class to probability
             return pd.DataFrame([row for reply in replies for row in reply])
         return np.concatenate(replies)
+
+
+def _categories(graph: Any) -> dict[str, list[str]]:
+    """The words that each input's encoder knows, where it gets the input as it is, or imputed."""
+    from onnx.numpy_helper import to_array
+
+    constants, known = {tensor.name: tensor for tensor in graph.initializer}, {}
+    columns = {each.name: [each.name] for each in graph.input}  # the inputs that a tensor holds
+    for node in graph.node:  # in the order of evaluation
+        held = [columns.get(name) for name in node.input]
+        words = [a.strings for a in node.attribute if a.name in ("cats_strings", "keys_strings")]
+        if node.op_type == "Concat" and all(held):
+            columns[node.output[0]] = [name for names in held for name in names or ()]
+        elif node.op_type == "Where" and held[2]:
+            columns[node.output[0]] = held[2]
+        elif not held or not held[0]:
+            continue
+        elif node.op_type in ("Identity", "Reshape"):
+            columns[node.output[0]] = held[0]
+        elif node.op_type in ("Gather", "ArrayFeatureExtractor") and node.input[1] in constants:
+            picks = to_array(constants[node.input[1]]).ravel()
+            columns[node.output[0]] = [held[0][j] for j in picks if j < len(held[0])]
+        elif words and len(held[0]) == 1 and len(words[0]) > 1:  # an imputer looks for one word
+            known[held[0][0]] = [word.decode() for word in words[0]]
+    return known
 
 
 def _tensor(cells: pd.DataFrame, spec: Any) -> np.ndarray:

@@ -145,7 +145,10 @@ def _workbook(content: bytes, sheet: str | None, wanted: Sequence[str]) -> list[
         names = book.sheet_names
         if sheet is not None:
             names = [find_column(sheet, pd.Index(names), "the workbook", "Sheet")]
-        grids = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        grids = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except CalamineError as error:
         raise InputError(f"it cannot be read as a workbook ({error}).") from None
     sheets = {}

@@ -173,3 +173,12 @@ def test_each_of_three_classes_is_audited():
 def test_an_array_goes_by_position():
     rows = np.column_stack([X["income"], X["sex"] == "male"])
     assert direct(lambda Z: Z @ [1, 1], rows, 1).status == "found"
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_a_function_that_expects_another_letter_case_is_not_cleared(dtype):
+    shouted = X.assign(sex=X["sex"].str.upper().astype(dtype))
+    found = rx.audit(
+        lambda rows: (rows["sex"] == "Male") + rows["income"], shouted, sensitive="sex", explained=0
+    ).direct_use
+    assert (found.status, "written like 'Female'" in found.summary) == ("untestable", True)

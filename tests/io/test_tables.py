@@ -32,6 +32,10 @@ SAVED_AS = {
     "missing marker": CLEAN.replace("90210,,", "90210,N/A,"),
     "named months": CLEAN.replace("2024-01-02", "2 Jan 2024").replace("2024-03-04", "4 Mar 2024"),
     "row numbers": EXPECTED.to_csv(),
+    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "currency": CLEAN.replace("1250.5", '"$1,250.50"').replace("3.25", "$3.25"),
+    "source note": CLEAN + "\nSource: a bank\n",
+    "totals": CLEAN + "Total,1253.75,6,,\n",
 }
 
 
@@ -73,10 +77,10 @@ AMOUNTS = "a,b\n" + "".join(f"{k}.5,x\n" for k in range(30))
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "line 2, can be day first or month first"),
         ("a,b\n2024-02-30,1\n", "is not a date"),
         (AMOUNTS + "unknown,x\n", "'unknown' in column 'a', line 32"),
-        (AMOUNTS.replace("\n", "\n$")[:-1], "'\\$0.5' in column 'a', line 2"),
-        (CLEAN + "Source: a bank\n", "line 5 has 1 cells"),
+        (AMOUNTS.replace("\n", "\n$") + "1,x\n€2,x\n", "'€2' in column 'a', line 33"),
+        (CLEAN + "as of June\n", "line 5 has 1 cells"),
         (AMOUNTS + "?,x\n" * 20, r"'\?' in column 'a', line 32"),
-        (CLEAN + "Total,1253.75,6,,\n", "line 5 .'Total'. is a total or a note"),
+        (CLEAN + "Total,1253.75,6,Paris,\n", "line 5 .'Total'. may be a total"),
         ("a,b\n0,1,x\n1,2,y\n", "line 2 has 3 cells, but the header on line 1 has 2"),
         (CLEAN + CLEAN, "line 5 repeats the header"),
         ("a,a\n1,2\n", "'a' more than once"),
@@ -84,7 +88,7 @@ AMOUNTS = "a,b\n" + "".join(f"{k}.5,x\n" for k in range(30))
         ('a,b\n1,"x\n2,y\n', "never closed"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
-        (CLEAN.encode("cp1252"), "not utf-8 text"),
+        (b"PK\x03\x04\x00\x00", "not text"),
     ],
 )
 def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(text, message, tmp_path):
@@ -94,3 +98,54 @@ def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(text, message, 
 
 def test_an_accent_is_the_same_letter_however_it_is_stored(tmp_path):
     assert read(tmp_path, "city\nK\u00f6ln\nKo\u0308ln\n")["city"].tolist() == ["Köln", "Köln"]
+
+
+def test_windows_text_is_read_with_a_note_that_says_how(tmp_path):
+    with pytest.warns(rx.ReadWarning, match="Western European"):
+        assert_frame_equal(read(tmp_path, CLEAN.encode("cp1252")), EXPECTED)
+
+
+def test_one_telling_number_settles_the_decimal_mark_for_the_file(tmp_path):
+    assert read(tmp_path, "a;b\n1.250;0,5\n2.500;1,5\n")["a"].tolist() == [1250, 2500]
+
+
+def test_only_the_columns_asked_for_are_read_in_the_case_asked_for(tmp_path):
+    text = "ID,Pay,Day\n1,2.5,01/02/2024\n2,3.5,03/04/2024\n"
+    assert read(tmp_path, text, columns=["pay", "id"]).to_dict("list") == {
+        "pay": [2.5, 3.5],
+        "id": [1, 2],
+    }
+    assert list(read(tmp_path, text, drop=["day"])) == ["ID", "Pay"]
+    with pytest.raises(rx.InputError, match="Did you mean 'Pay'"):
+        read(tmp_path, text, columns=["pays"])
+
+
+def test_parquet_and_excel_give_the_same_table(tmp_path):
+    EXPECTED.to_parquet(tmp_path / "loans.parquet")
+    with pd.ExcelWriter(tmp_path / "loans.xlsx") as book:
+        pd.DataFrame(["Loans of 2024"]).to_excel(book, sheet_name="About", index=False)
+        EXPECTED.to_excel(book, sheet_name="Loans", index=False, startrow=3, startcol=1)
+        book.sheets["Loans"]["A1"] = "Loans of 2024"
+    for name in ("loans.parquet", "loans.xlsx"):
+        assert_frame_equal(read_table(tmp_path / name), EXPECTED, check_exact=True)
+
+
+def test_a_named_index_in_parquet_is_a_column(tmp_path):
+    EXPECTED.set_index("zip").to_parquet(tmp_path / "loans.parquet")
+    assert_frame_equal(read_table(tmp_path / "loans.parquet"), EXPECTED)
+
+
+def test_a_workbook_with_two_tables_asks_which(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "loans.xlsx") as book:
+        EXPECTED.assign(n=0).to_excel(book, sheet_name="Old", index=False)
+        EXPECTED.to_excel(book, sheet_name="New", index=False)
+    with pytest.raises(rx.InputError, match=r"\['Old', 'New'\]"):
+        read_table(path)
+    assert_frame_equal(read_table(path, sheet="new"), EXPECTED)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.xlsx", "a workbook"), ("a.parquet", "Parquet")])
+def test_a_damaged_file_is_refused(name, kind, tmp_path):
+    (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(rx.InputError, match=f"cannot be read as {kind}"):
+        read_table(tmp_path / name)

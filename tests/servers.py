@@ -1,0 +1,53 @@
+"""A scoring server on localhost that can be told to misbehave."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pandas as pd
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.rows = pd.DataFrame(**body["dataframe_split"])
+        self.server.requests.append(self)
+        with suppress(ConnectionError):
+            self.server.answer(self)
+
+    def send(self, content, status=200, **headers):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in {"Content_Length": len(content), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def predict(self, values):
+        self.send({"predictions": list(values)})
+
+    def hang(self):
+        self.server.closing.wait()
+
+    def drip(self):
+        self.send(b" ", Content_Length=10**6)
+        while not self.server.closing.wait(0.05):
+            self.wfile.write(b" ")
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(answer):
+    """``answer`` is called with each request. The server has ``url`` and ``requests``."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.answer, server.requests, server.closing = answer, [], threading.Event()
+        server.url = f"http://127.0.0.1:{server.server_port}/invocations"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()
