@@ -3,13 +3,16 @@ PYTHON ?= python3
 JOBS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test lint bench calibrate clean
+.PHONY: demo test serving lint bench calibrate clean
 
 demo: .venv/.installed
 	$(BIN)/robustxai run --jobs $(JOBS)
 
 test: .venv/.dev
 	$(BIN)/pytest -n $(JOBS)
+
+serving: .venv/.dev .venv-mlflow/.installed
+	$(BIN)/pytest tests/serving
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -24,7 +27,7 @@ calibrate: .venv/.dev
 	$(BIN)/pytest tests/calibration -s
 
 clean:
-	rm -rf .venv
+	rm -rf .venv .venv-mlflow
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -36,4 +39,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The tests also need torch and ctgan, which are large, so the demo goes without.
 .venv/.dev: .venv/.installed
 	$(INSTALL) ".[dev]"
+	touch $@
+
+.venv-mlflow/.installed: tests/serving/requirements.txt
+	$(PYTHON) -m venv .venv-mlflow
+	.venv-mlflow/bin/python -m pip install --quiet --requirement $<
 	touch $@

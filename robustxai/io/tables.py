@@ -146,7 +146,9 @@ def _workbook(content: bytes, sheet: str | None, wanted: Sequence[str]) -> list[
         if sheet is not None:
             names = [find_column(sheet, pd.Index(names), "the workbook", "Sheet")]
         grids = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in names
         }
     except CalamineError as error:

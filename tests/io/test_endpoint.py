@@ -23,7 +23,9 @@ def test_rows_go_in_batches_and_come_back_in_order_to_the_last_bit():
 
 
 def test_gaps_dates_and_whole_numbers_are_sent_as_json_has_them():
-    table = pd.DataFrame({"n": [1, 2], "x": [0.5, np.nan], "day": pd.to_datetime(["2024-03-04"] * 2)})
+    table = pd.DataFrame(
+        {"n": [1, 2], "x": [0.5, np.nan], "day": pd.to_datetime(["2024-03-04"] * 2)}
+    )
     with serving(lambda request: request.predict([0, 1])) as server:
         Endpoint(server.url.removesuffix("/invocations"))(table)
     (request,) = server.requests
