@@ -39,7 +39,8 @@ class Probe:
         one_way = changes @ np.sign(way @ favour) >= np.abs(changes).sum() / 4
         self.positions, self._donors = self._pairs()
         weights = self._way() @ favour
-        signed = one_way or subject.behaviour != STEADY
+        self.steady = subject.behaviour == STEADY
+        signed = one_way or not self.steady
         self._weights = weights / max(np.abs(weights).mean(), 1e-300) if signed else None
         self.real = self.on(subject.rows[self.positions])
         self.effect = float(self.real.effects.mean())

@@ -1,5 +1,6 @@
 """Cells and lists, in words."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -33,7 +34,8 @@ def printable(text: str) -> str:
 
 def spelling(cell: Any) -> Any:
     """What two ways to write one value share: 2134 and "02134", or "Male" and "MALE"."""
-    text = str(cell).strip().casefold().removesuffix(" 00:00:00")
+    text = " ".join(unicodedata.normalize("NFKC", str(cell)).casefold().split())
+    text = text.removesuffix(" 00:00:00")
     try:
         return text if len(text) > 15 or text == "nan" else float(text)
     except ValueError:

@@ -102,3 +102,10 @@ def test_a_model_that_breaks_for_good_gives_no_verdict():
 
 def test_a_model_that_is_flat_on_made_rows_is_neither_accused_nor_cleared():
     assert concealment(two_faced(MALE, lambda rows: 0.0)).status == "untestable"
+
+
+def test_an_effect_that_grows_on_made_rows_does_not_make_the_test_too_rough():
+    def model(rows):
+        return MALE(rows) * (rows["income"] > 0.5) * np.where(rows["age"] % 1 == 0, 1.0, 20.0)
+
+    assert concealment(model).parts[0].status == "not found"

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import joblib
 import lightgbm
-import numpy as np
 import pytest
 import skops.io
 import xgboost
