@@ -9,7 +9,7 @@ import pandas as pd
 
 from robustxai.core.categorical import Categorical
 from robustxai.core.schema import Feature, Schema
-from robustxai.core.text import show_cell
+from robustxai.core.text import show_cell, spelling
 from robustxai.core.types import FloatArray, IntArray
 
 MIN_GROUP = 10
@@ -78,11 +78,13 @@ class Trait:
 
     @cached_property
     def groups(self) -> IntArray:
-        """Each row's group: its value or, among many numbers, its quarter."""
-        present = ~np.isnan(self.values)
-        if not self.ordered or len(self.examples) <= _MAX_UNBINNED:
+        """Each row's group: its value in any letter case or, among many numbers, its quarter."""
+        if not self.ordered:
+            words = [spelling(cell) if isinstance(cell, str) else (cell,) for cell in self.cells]
+            return pd.Series(words, dtype=object).factorize()[0][self.levels]
+        if len(self.examples) <= _MAX_UNBINNED:
             return self.levels
-        levels = self.levels[present]
+        levels = self.levels[~np.isnan(self.values)]
         # A value that many rows share goes to the quarter that its middle row is in.
         counts = np.bincount(levels)
         quarters = (_BINS * (np.cumsum(counts) - counts / 2) / len(levels)).astype(int)
@@ -90,7 +92,10 @@ class Trait:
 
     @cached_property
     def group_names(self) -> list[str]:
-        spans = pd.Series(self.levels).groupby(self.groups).agg(["min", "max"]).to_numpy()
+        levels = pd.Series(self.levels).groupby(self.groups)
+        if not self.ordered:
+            return [show_cell(self.cells[own.mode()[0]]) for _, own in levels]
+        spans = levels.agg(["min", "max"]).to_numpy()
         ends = [dict.fromkeys(show_cell(self.cells[level]) for level in span) for span in spans]
         return [" to ".join(span) for span in ends]
 

@@ -84,3 +84,12 @@ def test_a_log_shows_a_disparity_and_a_lead_but_no_direct_use():
     assert (found.exit_status(), found.record["inputs"]) == (4, list(X))
     blind = rx.audit(None, X[:500], sensitive="sex", prediction=X["income"][:500] * 2)
     assert "lead" not in blind.direct_use.summary
+
+
+def test_a_group_is_one_group_in_any_letter_case():
+    X = people()
+    decisions = (X["sex"] == "male") + X["income"]
+    typed = X.assign(sex=X["sex"].mask(X.index % 3 == 0, X["sex"].str.upper()))
+    found = rx.audit(None, typed, sensitive="sex", prediction=decisions, explained=0).proxy_use
+    means = decisions.groupby(X["sex"]).mean().to_dict()
+    assert found.evidence["groups"]["mean"].to_dict() == pytest.approx(means)
