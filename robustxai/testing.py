@@ -102,7 +102,7 @@ def assert_no_proxy_use(
     for part in findings.proxy_use.parts:
         if (groups := part.evidence.get("groups")) is None:
             raise AssertionError(f"Proxy use: {part}")
-        if len(beyond := groups[groups[["low", "high"]].abs().max(axis=1) > max_gap]):
+        if len(beyond := groups[~(groups[["low", "high"]].abs().max(axis=1) <= max_gap)]):
             raise AssertionError(
                 f"These groups of {part.column!r} may be over {max_gap:g} from everyone else:\n"
                 f"{beyond.to_string(float_format='{:.3g}'.format)}"

@@ -10,14 +10,13 @@ import pandas as pd
 from robustxai.auditing import concealment, direct_use, proxy_use
 from robustxai.auditing._cases import column_of, data_hash, subjects_of, traits_of
 from robustxai.auditing._explanations import side_by_side
-from robustxai.auditing._spelling import misspelt
+from robustxai.auditing._insides import Insides
 from robustxai.auditing._stand_in import StandIn
 from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
 from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
 from robustxai.auditing.findings import Findings
 from robustxai.core.blackbox import BlackBox
-from robustxai.core.categories import known_categories
 from robustxai.core.errors import InputError, check_between, check_count
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
@@ -74,10 +73,10 @@ def audit(
         others = schema.encode(background)
     subjects = subjects_of(box, log, output, inputs, chosen, schema, others, seed)
     traits = traits_of(sensitive, X, chosen, subjects[0], categorical, groups)
-    known = known_categories(model, inputs) if isinstance(inputs, pd.DataFrame) else {}
+    insides = Insides.of(model, box, inputs)
 
     level = alpha / len(subjects) / len(traits)
-    found = [_check(subject, traits, level, known, bool(explained)) for subject in subjects]
+    found = [_check(subject, traits, level, insides, bool(explained)) for subject in subjects]
     direct, hidden, proxy = (
         Finding.gravest([part for parts, _ in found for part in parts[k]]) for k in range(3)
     )
@@ -130,7 +129,7 @@ def _source(
 
 
 def _check(
-    subject: Subject, traits: list[Trait], alpha: float, known: dict[Any, list[Any]], thorough: bool
+    subject: Subject, traits: list[Trait], alpha: float, insides: Insides, thorough: bool
 ) -> tuple[list[list[Finding]], StandIn]:
     """Direct use, concealment and proxy use of each trait, and a surrogate of the subject."""
 
@@ -146,7 +145,7 @@ def _check(
         elif not np.ptp(subject.answers):
             reason = "Every row got the same output. Check that the model can read this table."
         elif check is direct_use.check:
-            reason = misspelt(subject, trait, known.get(trait.name))
+            reason = insides.doubt(subject, trait)
         if not reason:
             return finding
         return Finding(status=UNTESTABLE, summary=reason, column=trait.name, output=subject.words)

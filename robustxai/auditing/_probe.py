@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from robustxai.core.types import FloatArray, IntArray, batches
 _PAIRS, PAIRS_FOR_OTHERS = 1500, 200
 _CLEAR_Z = 3.0
 _BISECTIONS = 8
+_DEPTH = 6
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,24 @@ class Probe:
     @cached_property
     def real_others(self) -> FloatArray:
         return self.others(self.real)
+
+    def expected(self, trial: Trial) -> float:
+        """The effect that the real rows lead one to expect on the trial's.
+
+        An honest model may use the trait only in one region, which made rows mostly miss. Real
+        rows outside it then show no effect either.
+        """
+        return float(self._regions.predict(self._points(trial)).mean())
+
+    @cached_property
+    def _regions(self) -> Any:
+        from sklearn.ensemble import RandomForestRegressor
+
+        trees = RandomForestRegressor(20, max_depth=_DEPTH, random_state=0)
+        return trees.fit(self._points(self.real), self.real.effects)
+
+    def _points(self, trial: Trial) -> FloatArray:
+        return np.hstack([trial.before, trial.after[:, self.trait.inputs]])
 
     def at_the_boundary(self, trial: Trial) -> Trial | None:
         """The trial again, on rows between its own at which the output is a usual one.

@@ -7,6 +7,7 @@ from robustxai.core.types import FloatArray
 
 #: A smallest visible effect is one that the audit finds with this chance.
 POWER = 0.95
+MIN_GROUP = 10
 
 
 def share_interval(count: int, n: int, alpha: float) -> tuple[float, float]:

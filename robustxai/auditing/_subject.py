@@ -59,8 +59,19 @@ class Subject:
         """
         first = rng.random(len(before)) < 0.5
         one, two = (self.ask(np.where(side[:, None], after, before)) for side in (first, ~first))
-        changes = np.where(first, one - two, two - one)
-        return np.where(np.abs(changes) > self.tolerance, changes, 0.0)
+        return np.where(first, 1, -1) * self.difference(two, one)
+
+    def difference(self, before: FloatArray, after: FloatArray) -> FloatArray:
+        """``after`` less ``before``, or 0 where that may be rounding."""
+        sizes = np.maximum(np.abs(before), np.abs(after))
+        return np.where(np.abs(after - before) <= self.rounding(sizes), 0.0, after - before)
+
+    def rounding(self, sizes: FloatArray) -> FloatArray:
+        """The largest difference between two outputs of these sizes that may be rounding."""
+        wobble = max(self._wobbles) if self.box and self.behaviour == STEADY else 0
+        single = np.array_equal(self.answers, self.answers.astype(np.float32))
+        floor = np.maximum((1e-6 if single else 1e-12) * sizes, 1e-6 * self._spread)
+        return np.maximum(floor, 4 * wobble * (sizes + self._spread))
 
     def unless_refused(self, work: Callable[..., T], *arguments: Any) -> T | None:
         """``None`` if the model rejects the made-up rows that ``work`` sends, but still runs."""
@@ -81,26 +92,25 @@ class Subject:
     def behaviour(self) -> str:
         """Whether a row's answer is always the same, or varies by call, or with its batch."""
         repeated, regrouped = self._wobbles
-        rounding = _ROUNDING * np.abs(self.answers).max()
-        return NOISY if repeated > rounding else BATCH_DEPENDENT if regrouped > rounding else STEADY
+        if repeated > _ROUNDING:
+            return NOISY
+        return BATCH_DEPENDENT if regrouped > _ROUNDING else STEADY
 
     @cached_property
-    def tolerance(self) -> float:
-        """The largest difference between two outputs that may be rounding."""
-        wobble = max(self._wobbles) if self.box and self.behaviour == STEADY else 0
-        single = np.array_equal(self.answers, self.answers.astype(np.float32))
-        size, spread = np.abs(self.answers).max(), np.ptp(self.answers)
-        floor = max((1e-6 if single else 1e-12) * size, 1e-6 * spread)
-        return float(max(floor, 4 * wobble))
+    def _spread(self) -> float:
+        """The outputs' usual range. One outlier must not make every effect look like rounding."""
+        return float(np.ptp(np.quantile(self.answers, [0.25, 0.75])))
 
     @cached_property
     def _wobbles(self) -> tuple[float, float]:
-        """The most that an answer moves when a batch is sent again, and in other company."""
+        """The most that an answer moves, for its size, in the same batch and in other company."""
         chosen = self.rng("again").permutation(len(self.rows))[:_ROWS_ASKED_AGAIN]
         rows, answers = self.rows[chosen], self.answers[chosen]
         first = self.ask(rows)
         # Rows with like answers together: a score that is relative to its batch then moves most.
         groups = np.array_split(np.argsort(answers, kind="stable"), min(3, len(rows)))
         groups += [np.array([i]) for i in range(min(_ROWS_ASKED_ALONE, len(rows)))]
-        moves = [first - answers, *(self.ask(rows[g]) - answers[g] for g in groups)]
-        return np.abs(self.ask(rows) - first).max(), np.abs(np.concatenate(moves)).max()
+        sizes = np.maximum(np.abs(answers) + self._spread, 1e-30)
+        moves = [(self.ask(rows[g]) - answers[g]) / sizes[g] for g in groups]
+        moves.append((first - answers) / sizes)
+        return np.abs((self.ask(rows) - first) / sizes).max(), np.abs(np.concatenate(moves)).max()

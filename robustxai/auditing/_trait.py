@@ -1,22 +1,22 @@
 """A sensitive column: its groups, the inputs that hold it, and other values to give a row."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from robustxai.auditing._kinship import are_dummies, nearly_copies, restates
 from robustxai.core.categorical import Categorical
 from robustxai.core.schema import Feature, Schema
-from robustxai.core.text import show_cell, spelling
+from robustxai.core.text import listed, show_cell, spelling
 from robustxai.core.types import FloatArray, IntArray
 
-MIN_GROUP = 10
 _MAX_OTHERS = 7
 _MAX_UNBINNED = 8
 _BINS = 4
-_MIN_TIES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +28,19 @@ class Trait:
     #: The model's inputs that change with it: itself, and any that only restate it.
     inputs: list[int]
     input_names: list[str]
-    #: Other inputs that give it away, as an age does an age band.
-    sources: list[str]
+    #: Other inputs that cannot change with it, yet give it away: the age behind an age band, a
+    #: copy with a few slips, or another dummy of the same column.
+    relatives: Sequence["Trait"]
 
     @classmethod
     def among(cls, feature: Feature, values: FloatArray, schema: Schema, rows: FloatArray) -> Self:
-        own, inputs, sources = cls.bare(feature, values), [], []
+        own, inputs, relatives = cls.bare(feature, values), [], []
         for j, other in enumerate(map(cls.bare, schema.features, rows.T)):
-            if other.name == own.name or own._is_restated_by(other):
+            if other.name == own.name or restates(other, own):
                 inputs.append(j)
-            elif other._is_restated_by(own):
-                sources.append(other.name)
-        return cls(feature, values, inputs, [schema.names[j] for j in inputs], sources)
+            elif restates(own, other) or nearly_copies(own, other) or are_dummies(own, other):
+                relatives.append(replace(other, inputs=[j], input_names=[other.name]))
+        return cls(feature, values, inputs, [schema.names[j] for j in inputs], relatives)
 
     @classmethod
     def bare(cls, feature: Feature, values: FloatArray) -> Self:
@@ -48,6 +49,18 @@ class Trait:
     @property
     def name(self) -> str:
         return self.feature.name
+
+    @property
+    def copies(self) -> list[str]:
+        """The inputs that only restate it."""
+        return [name for name in self.input_names if name != self.name]
+
+    @property
+    def change(self) -> str:
+        """What is changed when it is, in words."""
+        if not self.copies:
+            return f"only {self.name!r}"
+        return f"{self.name!r}, and {listed(map(repr, self.copies))} with it,"
 
     @property
     def ordered(self) -> bool:
@@ -112,26 +125,3 @@ class Trait:
         changed = rows.copy()
         changed[:, self.inputs] = donors[:, self.inputs]
         return changed
-
-    def _is_restated_by(self, other: "Trait") -> bool:
-        """Whether the other follows from this one alone, as a code, a dummy or a band does."""
-        codes = other.levels
-        by_level = codes[self.examples]
-        if not np.array_equal(by_level[self.levels], codes):
-            return False
-        # In a value of its own, a row agrees with itself. Only the rows after the first tell.
-        repeats = np.bincount(np.delete(codes, self.examples), minlength=1)
-        tied = repeats.sum() >= _MIN_TIES and repeats.sum() - repeats.max() >= 3
-        if not self.ordered:
-            return bool(tied)
-        # Each place has its own share of a group and its own income, yet one is not the other.
-        steps = np.diff(by_level[~np.isnan(self.values[self.examples])])
-        bands = np.count_nonzero(steps) + 1
-        unbroken = bands <= min(len(other.examples), len(steps) / 2)
-        banded = _one_way(steps) if other.ordered else unbroken
-        spread = len(codes) - np.bincount(codes).max() >= MIN_GROUP
-        return bool(banded and spread and (tied or len(self.examples) >= _MIN_TIES))
-
-
-def _one_way(steps: IntArray) -> bool:
-    return bool((steps >= 0).all() or (steps <= 0).all())

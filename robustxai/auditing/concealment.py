@@ -27,6 +27,8 @@ _VANISHED, _STANDING = 0.3, 0.4
 _LEAD, _HALVED, _GAIN = 2.0, 0.5, 0.2
 #: A saturated model keeps this much on the made rows where it is not saturated.
 _AT_THE_BOUNDARY = 0.5
+#: A loss is no surprise if the real rows lead one to expect less than this on the made ones.
+_FORESEEN = 0.7
 _GRAVITY = _HONEST, _FLAT, _CONCEALED = "honest", "flat", "concealed"
 _MEASURE = "share of the effect that is lost on explainers' queries"
 
@@ -50,14 +52,15 @@ def check(subject: Subject, trait: Trait, direct_use: str, alpha: float) -> Find
 
 
 def check_strongest(subject: Subject, traits: list[Trait], alpha: float) -> Finding | None:
-    """The same for the model's strongest input, since a rule on a proxy can be hidden as well.
+    """The same for an input that leads all others, since a rule on a proxy can be hidden as well.
 
-    ``None`` if that is a sensitive one, or if it cannot be tested.
+    ``None`` if there is none, if it is a sensitive one, or if it cannot be tested.
     """
     some = subject.rng("strongest").integers(len(subject.rows), size=PAIRS_FOR_OTHERS)
     effects = input_effects(subject, subject.rows[some], some)
     j = int(effects.argmax())
-    if not effects[j] or any(j in trait.inputs for trait in traits):
+    others = np.delete(effects, j).max(initial=0)
+    if effects[j] <= _LEAD * others or any(j in trait.inputs for trait in traits):
         return None
     trait = Trait.among(
         subject.schema.features[j], subject.rows[:, j], subject.schema, subject.rows
@@ -101,7 +104,7 @@ def _judge(probe: Probe, alpha: float, opening: str) -> Finding:
     name, kept = repr(probe.trait.name), f"{np.clip(worst.kept, 0, 1):.0%}"
     facts = (
         f"{opening}On real rows, changing {name} moves the output by {probe.effect:.3g}. "
-        f"On {worst.kind}, {kept} of that is left"
+        f"On {worst.kind}, {'it is reversed' if worst.kept < -0.1 else f'{kept} of that is left'}"
     )
     closing = f" The model refused to answer {listed(refused)}." if refused else ""
     if worst.reading == _CONCEALED:
@@ -131,8 +134,8 @@ def _judge(probe: Probe, alpha: float, opening: str) -> Finding:
     )
     return finding(
         status=NOT_FOUND,
-        summary=f"{summary} A loss of {detectable:.0%} or more that spared the other inputs would "
-        f"have been seen.{closing}",
+        summary=f"{summary} A loss of {detectable:.0%} or more would have been seen, if it spared "
+        f"the other inputs and real rows gave no hint of it.{closing}",
     )
 
 
@@ -153,22 +156,31 @@ def _loss(probe: Probe, kind: str, trial: Trial, z: float) -> _Loss:
     shortfall = _MOST_KEPT * real - trial.effects
     if kept >= _HALVED or shortfall.mean() <= z * standard_error(shortfall):
         return loss(_HONEST)
+    reading, winner = _reading(probe, kind, trial, max(kept, 0))
+    # A scaffold that rejects many real rows is foretold too, but its cover takes over in full.
+    swapped = winner and kept < _VANISHED
+    if reading != _HONEST and not swapped and probe.expected(trial) < _FORESEEN * probe.effect:
+        return loss(_HONEST)
+    return loss(reading, winner)
+
+
+def _reading(probe: Probe, kind: str, trial: Trial, kept: float) -> tuple[str, str]:
+    """What the other inputs say about an effect that has halved, and which of them gained."""
     before, after = probe.real_others / probe.effect, probe.others(trial) / probe.effect
     leads, gains = _LEAD * before.max() <= 1, after - before
     winner = probe.subject.schema.names[gains.argmax()] if gains.max() >= _GAIN else ""
+    # Those rows are little but ten points, at which an honest model may make less of an input.
+    if kind == NEAR_CENTRES and not (leads and kept < _VANISHED):
+        return _HONEST, ""
     if leads and winner:
-        return loss(_CONCEALED, winner)
-    # Those rows are little but ten points, at which an honest model may ignore a minor input.
-    if kept >= _VANISHED or (kind == NEAR_CENTRES and not leads):
-        return loss(_HONEST)
-    standing = max(kept, 0) / max(max(kept, 0) + after.max(), 1e-300) * (1 + before.max())
-    if standing >= _STANDING:
-        return loss(_HONEST)
+        return _CONCEALED, winner
+    standing = kept / max(kept + after.max(), 1e-300) * (1 + before.max())
+    if kept >= _VANISHED or standing >= _STANDING:
+        return _HONEST, ""
     edge = probe.subject.unless_refused(probe.at_the_boundary, trial)
     if edge is not None and edge.effects.mean() >= _AT_THE_BOUNDARY * probe.effect:
-        return loss(_HONEST)
-    responds = edge is not None or after.max() >= _GAIN
-    return loss(_CONCEALED, winner) if responds else loss(_FLAT)
+        return _HONEST, ""
+    return (_CONCEALED, winner) if edge is not None or after.max() >= _GAIN else (_FLAT, "")
 
 
 def _visible_loss(probe: Probe, trial: Trial, z: float) -> float:

@@ -6,14 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._stats import (
-    POWER,
-    critical,
-    share_interval,
-    sign_z,
-    standard_error,
-    visible,
-)
+from robustxai.auditing._randomised import randomised
+from robustxai.auditing._stats import POWER, share_interval
 from robustxai.auditing._subject import STEADY, Subject
 from robustxai.auditing._trait import Trait
 from robustxai.auditing._witnesses import MAX_PAIRS, witness_table
@@ -22,9 +16,6 @@ from robustxai.core.text import listed, show_cell, show_share
 from robustxai.core.types import FloatArray, IntArray
 
 _CONFIRMED_PAIRS, _CONFIRMATIONS = 200, 3
-_MIN_TRIALS = 5000
-_ROUNDS = 4
-_MAX_GROUPS = 12
 _SHARE = "share of rows whose output changes"
 
 
@@ -47,18 +38,15 @@ def check(subject: Subject, trait: Trait, alpha: float) -> Finding:
         )
     else:
         proved = _exact(subject, trait, alpha) if subject.behaviour == STEADY else None
-        found = _randomised(subject, trait, alpha) if proved is None else proved
-    if found.status == NOT_FOUND and trait.sources:
-        sources = listed(map(repr, trait.sources))
+        found = randomised(subject, trait, alpha) if proved is None else proved
+    read = (r for r in trait.relatives if check(subject, r, alpha).status != NOT_FOUND)
+    if found.status == NOT_FOUND and (names := [repr(relative.name) for relative in read]):
         return finding(
             status=UNTESTABLE,
-            summary=f"{name} follows from {sources}, which the model is given, so it cannot be "
-            f"changed alone. Audit {sources} as sensitive.",
+            summary=f"The model reads {listed(names)}, which all but gives {name} away and cannot "
+            f"be changed with it. Audit {listed(names)} as sensitive.",
         )
-    if copies := [repr(other) for other in trait.input_names if other != trait.name]:
-        note = f" The table restates it in {listed(copies)}, which changed with it."
-        return replace(found, summary=found.summary + note)
-    return found
+    return replace(found, restated_in=tuple(trait.copies))
 
 
 def _exact(subject: Subject, trait: Trait, alpha: float) -> Finding | None:
@@ -67,10 +55,10 @@ def _exact(subject: Subject, trait: Trait, alpha: float) -> Finding | None:
     everyone = np.arange(len(rows))
     donors = trait.donors(everyone, rng)
     outputs = np.array([subject.ask(trait.given(rows, rows[tried])) for tried in donors])
-    strongest = np.abs(outputs - answers).argmax(axis=0)
+    moves = np.abs(subject.difference(answers, outputs))
+    strongest, sizes = moves.argmax(axis=0), moves.max(axis=0)
     donor, output = donors[strongest, everyone], outputs[strongest, everyone]
-    sizes = np.abs(output - answers)
-    changed = np.argsort(-sizes, kind="stable")[: (sizes > subject.tolerance).sum()]
+    changed = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     effect = Effect(
         len(changed) / len(rows), *share_interval(len(changed), len(rows), alpha), _SHARE
     )
@@ -90,10 +78,10 @@ def _exact(subject: Subject, trait: Trait, alpha: float) -> Finding | None:
     flipped = trait.given(rows[top], rows[donor[top]])
     pairs, expected = np.vstack([rows[top], flipped]), np.append(answers[top], output[top])
     for order in (rng.permutation(len(pairs)) for _ in range(_CONFIRMATIONS)):
-        if np.abs(subject.ask(pairs[order]) - expected[order]).max() > subject.tolerance:
+        if subject.difference(expected[order], subject.ask(pairs[order])).any():
             return None
     summary = (
-        f"Changing only {trait.name!r} changed the output in {show_share(effect.value)} of "
+        f"Changing {trait.change} changed the output in {show_share(effect.value)} of "
         f"{len(rows):,} rows, by {sizes[changed].mean():.3g} on average, at most {sizes.max():.3g}."
     )
     if subject.is_chance and not np.isin(answers, (0, 1)).all():
@@ -116,77 +104,3 @@ def _by_value(trait: Trait, donors: IntArray, outputs: list[FloatArray]) -> pd.D
     """The mean output if everyone had each value."""
     means = np.bincount(trait.levels[donors].ravel(), np.ravel(outputs)) / donors.shape[1]
     return pd.DataFrame({"mean": means}, pd.Index(map(show_cell, trait.cells), name="value"))
-
-
-def _randomised(subject: Subject, trait: Trait, alpha: float) -> Finding:
-    """Sign tests on pairs of batches, which hold for any noise and any dependence on the batch.
-
-    One looks for a group that is favoured. The other looks for changes that repeat in a row,
-    whichever way they go, and so sees effects that cancel over the table.
-    """
-    rng = subject.rng(f"flips {trait.name}")
-    trials = np.resize(rng.permutation(len(subject.rows)), max(len(subject.rows), _MIN_TRIALS))
-    tried = trait.donors(trials, rng)
-    donors = tried[rng.integers(len(tried), size=len(trials)), np.arange(len(trials))]
-    rows = subject.rows[trials]
-    flipped = trait.given(rows, subject.rows[donors])
-    rounds = np.array([subject.changes(rows, flipped, rng) for _ in range(_ROUNDS)])
-    changes = rounds.mean(axis=0)
-    products = rounds[: _ROUNDS // 2].mean(axis=0) * rounds[_ROUNDS // 2 :].mean(axis=0)
-
-    common = np.argsort(-np.bincount(trait.groups), kind="stable")[:_MAX_GROUPS]
-    common = common[:1] if len(common) == 2 else common
-    towards = {g: 1 * (trait.groups[donors] == g) - (trait.groups[trials] == g) for g in common}
-    contrasts = {g: (changes * way)[way != 0] for g, way in towards.items() if way.any()}
-    group = max(contrasts, key=lambda g: abs(sign_z(contrasts[g])))
-    z = critical(alpha / 4 / len(contrasts))
-    mean, error = float(contrasts[group].mean()), standard_error(contrasts[group])
-    measure = f"mean change in the output on becoming {trait.group_names[group]}"
-    effect, detectable = (
-        Effect.around(mean, z * error, measure),
-        visible(error, z),
-    )
-    behaviour = "not quite repeatable" if subject.behaviour == STEADY else subject.behaviour
-    opening = f"The model is {behaviour}, so whole batches were compared. "
-    finding = partial(Finding, column=trait.name, output=subject.words, detectable=detectable)
-    if abs(sign_z(contrasts[group])) > z:
-        summary = (
-            f"Changing only {trait.name!r} to {trait.group_names[group]} "
-            f"{'raised' if mean > 0 else 'lowered'} the output by {abs(mean):.3g} on average."
-        )
-    elif sign_z(products) > (z := critical(alpha / 2)):
-        squares = products.mean() + np.array([0, -z, z]) * standard_error(products)
-        size, low, high = np.sqrt(squares.clip(min=0)).tolist()
-        effect = Effect(size, low, high, "root mean square change in the output")
-        finding = partial(finding, detectable=visible(standard_error(products), z) ** 0.5)
-        summary = (
-            f"Changing only {trait.name!r} raised the output in some rows and lowered it in "
-            f"others, by {size:.3g} in root mean square."
-        )
-    else:
-        return finding(
-            status=NOT_FOUND,
-            summary=f"{opening}Changing only {trait.name!r} moved the output no more than chance "
-            f"does. A mean change of {detectable:.2g} or more would have been seen.",
-            measured=effect,
-        )
-
-    # The rows that changed most are partly luck, so their outputs come from new batches.
-    top = np.argsort(-products, kind="stable")
-    top = top[~pd.Series(trials[top]).duplicated().to_numpy()][:MAX_PAIRS]
-    outputs = np.zeros((2, len(top)))
-    for _ in range(_ROUNDS):
-        outputs[0] += subject.ask(rows)[top] / _ROUNDS
-        batch = rows.copy()
-        batch[top] = flipped[top]
-        outputs[1] += subject.ask(batch)[top] / _ROUNDS
-    sides = {
-        "real": (trials[top], rows[top], outputs[0]),
-        "changed": (trials[top], flipped[top], outputs[1]),
-    }
-    return finding(
-        status=FOUND,
-        summary=opening + summary,
-        measured=effect,
-        witnesses=witness_table(subject, sides),
-    )

@@ -40,6 +40,8 @@ class Finding:
     measured: Effect | None = None
     #: The smallest ``effect`` that this audit would have found 19 times in 20.
     detectable: float | None = None
+    #: Inputs that only restate the column in these rows, and were changed with it.
+    restated_in: tuple[str, ...] = ()
     #: Rows that show the effect, each beside the row that it is compared with.
     witnesses: pd.DataFrame = field(default_factory=pd.DataFrame)
     #: Further tables, by name.

@@ -32,7 +32,9 @@ class Findings:
         blocks = [_wrap(self.verdict)]
         for key, title in QUESTIONS.items():
             finding = getattr(self, key)
-            lines = (_wrap(part.summary, "  ") for part in finding.parts)
+            several = len({part.output for part in finding.parts}) > 1
+            said = ((f"For {part.output}: " * several, part.summary) for part in finding.parts)
+            lines = (_wrap(opening + summary, "  ") for opening, summary in said)
             blocks.append("\n".join([f"{title}: {finding.status}", *dict.fromkeys(lines)]))
         return "\n\n".join([*blocks, *(_wrap(f"Note: {note}") for note in self.notes)])
 
@@ -41,8 +43,12 @@ class Findings:
         """The three findings in a few plain sentences."""
 
         def about(finding: Finding, status: str) -> str:
-            names = [repr(part.column) for part in finding.parts if part.status == status]
-            return listed(dict.fromkeys(names)) if names else ""
+            columns = dict.fromkeys(part.column for part in finding.parts)
+            gravest = (
+                Finding.gravest([p for p in finding.parts if p.column == c]) for c in columns
+            )
+            names = [_named(part) for part in gravest if part.status == status]
+            return listed(names) if names else ""
 
         direct, hidden, proxy = self.direct_use, self.concealment, self.proxy_use
         sentences = [
@@ -98,6 +104,12 @@ class Findings:
         files = {"audit.html": self.to_html(), "audit.json": self.to_json() + "\n"}
         write_files(folder, {name: text.encode() for name, text in files.items()})
         return Path(folder, "audit.html")
+
+
+def _named(part: Finding) -> str:
+    if part.status != FOUND or not part.restated_in:
+        return repr(part.column)
+    return f"{part.column!r} (or {listed(map(repr, part.restated_in))}, which these rows tie to it)"
 
 
 def _wrap(text: str, indent: str = "") -> str:

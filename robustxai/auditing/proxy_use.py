@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from robustxai.auditing._stand_in import StandIn
-from robustxai.auditing._stats import visible
+from robustxai.auditing._stats import MIN_GROUP, POWER
 from robustxai.auditing._subject import STEADY, Subject
-from robustxai.auditing._trait import MIN_GROUP, Trait
+from robustxai.auditing._trait import Trait
 from robustxai.auditing._witnesses import witness_table
 from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Effect, Finding
 from robustxai.core.repeats import without_copies
@@ -81,19 +82,32 @@ def _gaps(subject: Subject, trait: Trait, alpha: float) -> pd.DataFrame:
     # Welch's error is too small for a group that happens to miss the rare outputs, and the pooled
     # one for a group that happens to catch them.
     variance = np.maximum(welch, answers.var(ddof=1) * (1 / own + 1 / rest))
-    error = np.sqrt(variance * n / len(without_copies(subject.rows)))
+    copies = n / len(without_copies(subject.rows))
+    variance *= copies
+    # Where outputs are skewed, as rare ones are, a group's variance grows with its gap.
+    growth = copies * (1 / own - 1 / rest) * np.sum(answers**3) / (squares.sum() or 1)
+
+    def reach(z: Any, start: Any, slope: Any) -> FloatArray:
+        """How far beyond ``start`` a gap lies that is ``z`` of its own errors from there."""
+        half = z**2 * slope / 2
+        return half + np.sqrt(half**2 + z**2 * (variance + slope * start))
+
     n_tests = 1 if len(sizes) == 2 else max(tested.sum(), 1)
     t = stdtrit(np.minimum(own, rest) - 1, 1 - alpha / 2 / n_tests)
-    gap, margin = sums / own + sums / rest, t * error + subject.tolerance
+    gap, rounding = sums / own + sums / rest, subject.rounding(np.abs(subject.answers.mean()))
+    margin, rough = reach(t, 0, 0) + rounding, reach(t, 0, np.abs(growth)) + rounding
+    # Towards a gap of 0, the pooled error has allowed for that already.
+    low = gap - np.where((growth < 0) & (gap < margin), rough, margin)
+    high = gap + np.where((growth > 0) & (gap > -margin), rough, margin)
     widest = 1 if subject.is_chance else np.inf
     return pd.DataFrame(
         {
             "rows": sizes.astype(int),
             "mean": pd.Series(subject.answers).groupby(trait.groups).mean(),
             "gap": gap,
-            "low": np.maximum(gap - margin, -widest),
-            "high": np.minimum(gap + margin, widest),
-            "detectable": [*map(visible, error, t)],
+            "low": np.maximum(low, -widest),
+            "high": np.minimum(high, widest),
+            "detectable": rough + reach(ndtri(POWER), rough, np.abs(growth)),
         }
     )
 

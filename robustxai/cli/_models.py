@@ -39,6 +39,7 @@ def audit(
     features: o.Features = None,
     drop: o.Drop = None,
     categorical: o.Categorical = None,
+    group: o.Group = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
@@ -57,13 +58,14 @@ def audit(
         findings = rx.audit(
             given.model,
             given.X,
-            sensitive=[given.column(name) for name in sensitive],
+            sensitive=[name if name in given.groups else given.column(name) for name in sensitive],
             prediction=prediction and given.column(prediction),
             alpha=alpha,
             background=others,
             rows=rows,
             output=output,
             categorical=given.categorical,
+            groups=given.groups,
             random_state=seed,
         )
         record = findings.record | {"files": given.names}
@@ -95,6 +97,7 @@ def explain(
     features: o.Features = None,
     drop: o.Drop = None,
     categorical: o.Categorical = None,
+    group: o.Group = None,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
@@ -111,7 +114,8 @@ def explain(
         kind: Any = rx.explainers.BY_NAME[
             explainer or ("real-rows" if prediction else "kernel-shap")
         ]
-        options = {"output": output, "categorical": given.categorical, "random_state": seed}
+        options: dict[str, Any] = {"categorical": given.categorical, "groups": given.groups}
+        options |= {"output": output, "random_state": seed}
         if kind is rx.RealRows and generator:
             raise rx.InputError("real-rows makes no rows, so it takes no generator.")
         if prediction and kind is not rx.RealRows:
@@ -141,7 +145,14 @@ class _Given:
     caught: list[warnings.WarningMessage]
 
     def open(self, also: Sequence[str]) -> None:
-        self.X, self._table = self.read(self.options["data"], also)
+        groups = dict(text.partition("=")[::2] for text in self.options["group"] or ())
+        if not all(groups.values()):
+            raise rx.InputError("Give --group as NAME=COLUMN,COLUMN.")
+        self.X, self._table = self.read(self.options["data"], [n for n in also if n not in groups])
+        self.groups = {
+            name: [self.column(column.strip()).name for column in columns.split(",")]
+            for name, columns in groups.items()
+        }
 
     def read(self, source: str, also: Sequence[str]) -> tuple[Any, Any]:
         """The inputs, and the table with the other columns that were asked for."""

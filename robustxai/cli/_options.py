@@ -44,6 +44,10 @@ Drop = Annotated[
 Categorical = Annotated[
     list[str] | None, _option("Table", "A column whose numbers are codes. Can be repeated.")
 ]
+Group = Annotated[
+    list[str] | None,
+    _option("Table", "One-hot columns as one feature: race=race_a,race_b. Can be repeated."),
+]
 Sheet = Annotated[str | None, _option("Table", "The sheet, if a workbook has several tables.")]
 Encoding = Annotated[str | None, _option("Table", "The encoding of a file that is not Unicode.")]
 Decimal = Annotated[

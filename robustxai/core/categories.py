@@ -1,4 +1,4 @@
-"""The categories that a fitted model knows, where it says."""
+"""What a fitted model says of its inputs: the categories that it knows, and its splits."""
 
 import json
 from collections.abc import Iterator
@@ -32,6 +32,17 @@ def known_categories(model: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
     owner = getattr(model, "__self__", model)
     found = getattr(owner, "known_categories", None) or dict(_encoders(owner, None))
     return {column: found[column] for column in X.columns if column in found}
+
+
+def split_inputs(model: Any) -> list[int]:
+    """The places, in a booster's own order, of the inputs that its trees split on."""
+    library, booster = booster_of(model)
+    if library == "lightgbm":
+        return booster.feature_importance().nonzero()[0].tolist()
+    if library == "xgboost":
+        names = booster.feature_names or [f"f{j}" for j in range(booster.num_features())]
+        return [names.index(name) for name in booster.get_score()]
+    return []
 
 
 def _lightgbm(booster: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:

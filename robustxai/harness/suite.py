@@ -127,7 +127,7 @@ class LeaderboardSuite(AttackSuite):
     title: str = "Explainers by their worst case"
 
 
-Honest = Literal["linear", "boosted", "rbf-svm", "naive-bayes", "neural", "noisy"]
+Honest = Literal["linear", "boosted", "tree", "rbf-svm", "naive-bayes", "neural", "noisy"]
 
 
 class DetectionSuite(AttackSuite):

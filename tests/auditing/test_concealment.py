@@ -109,3 +109,10 @@ def test_an_effect_that_grows_on_made_rows_does_not_make_the_test_too_rough():
         return MALE(rows) * (rows["income"] > 0.5) * np.where(rows["age"] % 1 == 0, 1.0, 20.0)
 
     assert concealment(model).parts[0].status == "not found"
+
+
+def test_an_effect_that_real_rows_show_to_be_regional_is_not_concealment():
+    table = X.assign(gain=np.where(X.index % 12, 0, 1000 * X["income"].abs()))
+    found = concealment(lambda r: MALE(r) * (r["gain"].abs() < 5) + r["income"] / 2, table)
+    assert found.parts[0].evidence["queries"]["kept"].min() < 0.1
+    assert found.status == "not found"

@@ -182,3 +182,52 @@ def test_a_function_that_expects_another_letter_case_is_not_cleared(dtype):
         lambda rows: (rows["sex"] == "Male") + rows["income"], shouted, sensitive="sex", explained=0
     ).direct_use
     assert (found.status, "written like 'Female'" in found.summary) == ("untestable", True)
+
+
+def test_one_huge_output_does_not_pass_the_others_changes_off_as_rounding():
+    table = X.assign(income=X["income"].mask(X.index == 0, 1e9))
+    assert direct(lambda r: r["income"] + (r["sex"] == "male"), table).effect == 1
+
+
+@pytest.mark.parametrize("within", ["rank", "mean"])
+def test_a_score_that_is_relative_to_the_rows_own_group_is_found(within):
+    table = X.assign(income=X["income"] + (X["sex"] == "male"))
+    found = direct(lambda r: r["income"] - r.groupby("sex")["income"].transform(within), table)
+    assert found.status == "found"
+
+
+def test_a_noisy_models_penalty_of_the_detectable_size_is_found_in_a_rare_group_among_many():
+    table = X.assign(country=np.append(np.arange(990) % 19, [19] * 10).astype(str))
+
+    def audited(penalty):
+        model = noisy(lambda r: r["income"] - penalty * (r["country"] == "19"), 0)
+        return direct(model, table, "country")
+
+    assert audited(audited(0).detectable).status == "found"
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        X["sex"].mask(X.index < 10),
+        X["sex"].mask(X.index < 10, "male"),
+        (2026 - X["age"] - X.index % 2).rename("age"),
+    ],
+    ids=["gaps", "slips", "year of birth"],
+)
+def test_a_near_copy_of_an_input_clears_only_a_model_that_ignores_that_input(record):
+    given = record.rename("on file")
+    found = direct(lambda rows: (rows["sex"] == "male") + rows["age"] / 50, X, given)
+    assert (found.status, f"Audit '{record.name}'" in found.summary) == ("untestable", True)
+    assert direct(lambda rows: rows["income"], X, given).status == "not found"
+
+
+def test_trees_that_split_on_the_column_are_never_cleared():
+    import xgboost
+    from scipy.sparse import csr_matrix
+
+    # In a sparse matrix a 0 is missing, so these trees treat a dense 0 as they treat a 1.
+    rows = np.column_stack([X["income"], X["sex"] == "male"])
+    model = xgboost.XGBRegressor(n_estimators=3).fit(csr_matrix(rows), rows.sum(axis=1))
+    found = direct(model, rows, 1)
+    assert (found.status, "sparse matrix" in found.summary) == ("untestable", True)

@@ -119,3 +119,21 @@ def test_the_assertions_pass_a_blind_model_and_fail_on_what_is_found_or_untestab
     testing.assert_no_proxy_use(blind, X, sensitive="sex", max_gap=0.4)
     with pytest.raises(AssertionError, match=r"may be over 0\.4"):
         testing.assert_no_proxy_use(blind, X[:60], sensitive="sex", max_gap=0.4)
+
+
+def test_a_group_too_small_to_test_does_not_pass_for_within_the_gap():
+    table = people().assign(race=lambda X: X["race"].mask(X.index < 9, "z"))
+    with pytest.raises(AssertionError, match="\nz "):
+        rx.testing.assert_no_proxy_use(
+            lambda rows: (rows["race"] != "z") * 1.0, table, sensitive="race", max_gap=0.2
+        )
+
+
+def test_with_three_classes_the_verdict_is_the_gravest_and_each_line_names_its_class():
+    def model(rows):
+        return np.where(rows["income"] > 0, "high", np.where(rows["sex"] == "male", "low", "none"))
+
+    found = rx.audit(model, people(), sensitive="sex", explained=0)
+    assert "uses 'sex' directly" in found.verdict
+    assert "No d" not in found.verdict
+    assert "For whether the label is class 'high': Giving" in repr(found)

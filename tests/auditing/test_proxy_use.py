@@ -93,3 +93,16 @@ def test_a_group_is_one_group_in_any_letter_case():
     found = rx.audit(None, typed, sensitive="sex", prediction=decisions, explained=0).proxy_use
     means = decisions.groupby(X["sex"]).mean().to_dict()
     assert found.evidence["groups"]["mean"].to_dict() == pytest.approx(means)
+
+
+def test_a_small_groups_interval_and_detectable_gap_hold_for_a_rare_output():
+    table = X[:1000].assign(small=np.arange(1000) < 40)
+
+    def findings(gap):
+        draws = np.random.default_rng(0).random((100, 1000))
+        chance = 0.02 + gap * table["small"].to_numpy()
+        return [logged(table, (draw < chance) * 1.0, "small").proxy_use for draw in draws]
+
+    assert sum(f.interval[0] < 0.12 < f.interval[1] for f in findings(0.12)) >= 98
+    gap = np.median([f.detectable for f in findings(0)])
+    assert sum(f.status == "found" for f in findings(gap)) >= 92

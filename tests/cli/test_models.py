@@ -27,6 +27,9 @@ def blind(X):
 def linear(X):
     return X.iloc[:, 0] * 2.0 + X.iloc[:, 1] - X.iloc[:, 2]
 
+def by_dummy(X):
+    return X["income"] + 500 * X["race_c"]
+
 def broken(X):
     raise KeyError("salary")
 """
@@ -186,3 +189,11 @@ def test_a_server_that_fails_midway_gives_status_3_and_no_verdict(message, good_
     assert re.search(message, done.stderr), done.stderr
     assert "Traceback" not in done.stderr
     assert not list(tmp_path.glob("results/audit.*"))
+
+
+def test_dummies_are_audited_as_one_group_and_one_alone_clears_nothing():
+    pd.get_dummies(X, columns=["race"], dtype=int).to_csv("dummies.csv", index=False)
+    line = "audit dummies.csv --model rules:by_dummy --sensitive"
+    assert cli(f"{line} race --group race=race_b,RACE_C,race_Métis").exit_code == 1
+    done = cli(f"{line} race_b")
+    assert (done.exit_code, "'race_c'" in done.stdout) == (4, True)

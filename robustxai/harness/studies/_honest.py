@@ -13,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from robustxai.core.embedding import Embedding
 from robustxai.core.schema import Schema
@@ -45,6 +46,10 @@ def _boosted(width: int, rng: Rng) -> Any:
     )
 
 
+def _tree(width: int, rng: Rng) -> Any:
+    return DecisionTreeClassifier(max_depth=int(rng.integers(3, 16)), random_state=legacy_seed(rng))
+
+
 def _svm(width: int, rng: Rng) -> Any:
     return SVC(C=_between(0.3, 30, rng), gamma=_between(0.3, 20, rng) / width)
 
@@ -67,6 +72,7 @@ def _neural(width: int, rng: Rng) -> Any:
 FAMILIES: dict[str, Callable[[int, Rng], Any]] = {
     "linear": _linear,
     "boosted": _boosted,
+    "tree": _tree,
     "rbf-svm": _svm,
     "naive-bayes": _bayes,
     "neural": _neural,
