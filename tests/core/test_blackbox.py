@@ -64,8 +64,9 @@ def test_string_labels_name_the_output():
     model = LogisticRegression().fit(X, WORDS)
     assert BlackBox(model, X).describe() == "probability of class 'grant'"
     assert_allclose(BlackBox(model, X, output="deny")(X), model.predict_proba(X)[:, 0])
+    assert BlackBox(model, X, output="Deny").output == "deny"
     with pytest.raises(InputError, match="Did you mean 'grant'"):
-        BlackBox(model, X, output="Grant")
+        BlackBox(model, X, output="granted")
 
 
 def test_hard_labels_become_an_indicator():
