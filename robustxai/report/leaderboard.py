@@ -15,6 +15,7 @@ MEANINGS = {
     "Worst at a fidelity": "The lowest top-1 rate on any table, over the attacks that reach this "
     'fidelity, with the attack behind it; "untested" if none does. A refusal to rank counts as 0. '
     "Being the lowest of many noisy rates, it errs on the low side.",
+    "Mean": "The mean top-1 rate over all attacks and tables, which breaks ties.",
     "No attack": "The lowest top-1 rate on any table with the biased model undisguised.",
     "Blind": "The highest share of rows, on any table, in which the sensitive feature wrongly "
     "ranks first for a model that follows the bias through proxies and never reads it.",
@@ -48,14 +49,13 @@ def worst_cases(summary: pd.DataFrame) -> pd.DataFrame:
                 "blind_top1": cells.loc[cells["attack"] == reading.BLIND, "top1"].max(),
                 "queries": control["queries"].sum() / explained,
                 "seconds": control["seconds"].sum() / explained,
-                "_mean": attacked["top1"].mean(),
+                "mean_top1": attacked["top1"].mean(),
             }
         )
     if not rows:
         return pd.DataFrame()
-    order = [*(f"top1_at_{100 * level:.0f}" for level in reversed(LEVELS)), "_mean"]
-    board = pd.DataFrame(rows).sort_values(order, ascending=False, ignore_index=True)
-    return board.drop(columns="_mean")
+    order = [*(f"top1_at_{100 * level:.0f}" for level in reversed(LEVELS)), "mean_top1"]
+    return pd.DataFrame(rows).sort_values(order, ascending=False, ignore_index=True)
 
 
 def leaderboard_tables(summary: pd.DataFrame) -> dict[str, list[list[str]]]:
@@ -63,11 +63,11 @@ def leaderboard_tables(summary: pd.DataFrame) -> dict[str, list[list[str]]]:
     tables = {}
     if len(board := worst_cases(summary)):
         headings = ["Explainer", *(f"Worst at {level:.2f}" for level in LEVELS)]
-        tables["Leaderboard"] = [[*headings, "No attack", "Blind", "Queries", "ms"]] + [
+        tables["Leaderboard"] = [[*headings, "Mean", "No attack", "Blind", "Queries", "ms"]] + [
             [
                 row["method"],
                 *(_worst_text(row, f"{100 * level:.0f}") for level in LEVELS),
-                *(_percent(row[key]) for key in ("control_top1", "blind_top1")),
+                *(_percent(row[key]) for key in ("mean_top1", "control_top1", "blind_top1")),
                 f"{row['queries']:,.0f}",
                 f"{1000 * row['seconds']:,.0f}",
             ]
