@@ -90,6 +90,22 @@ def mixed_table(n=400, seed=0):
     )
 
 
+def antithetic_walks(f, background, rows, n_pairs, rng):
+    """Shapley values where each background row gets its own orders, and their reverses."""
+    width, values = background.shape[1], []
+    for row in rows:
+        places = rng.permuted(np.tile(np.arange(width), (n_pairs, len(background), 1)), axis=2)
+        places = np.concatenate([places, width - 1 - places])
+        queries = np.where(
+            places[:, :, None] < np.arange(1, width)[:, None], row, background[:, None]
+        )
+        scores = np.empty((*places.shape[:2], width + 1))
+        scores[..., 1:-1] = f(queries.reshape(-1, width)).reshape(queries.shape[:3])
+        scores[..., 0], scores[..., -1] = f(background), f(row[None])
+        values.append(np.take_along_axis(np.diff(scores), places, axis=2).mean(axis=(0, 1)))
+    return np.array(values)
+
+
 class Recorder:
     """A model that keeps every table it is sent."""
 

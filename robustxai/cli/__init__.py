@@ -7,6 +7,7 @@ import typer
 
 import robustxai
 from robustxai.cli import _models
+from robustxai.cli._options import Jobs, Out, Scheduler
 from robustxai.cli._status import UNFINISHED, fail, handled
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -37,8 +38,9 @@ def run(
         str | None,
         typer.Argument(help="A TOML suite file, or a shipped suite's name.", show_default="demo"),
     ] = None,
-    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("results"),
-    jobs: Annotated[int, typer.Option(min=1, help="Processes to spread the cells over.")] = 1,
+    out: Out = Path("results"),
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored cell.")] = False,
 ) -> None:
     """Run attacks against explainers, or a study of the generators or of the audit.
@@ -49,7 +51,7 @@ def run(
     """
     with handled():
         try:
-            results = robustxai.run(suite, out=out, jobs=jobs, fresh=fresh)
+            results = robustxai.run(suite, out=out, jobs=jobs, scheduler=scheduler, fresh=fresh)
         except robustxai.RunError as error:
             if error.results:
                 report = out / "report.html"

@@ -90,6 +90,8 @@ def explain(
         str | None, typer.Option(help="What fills the hidden cells.", show_default="marginal")
     ] = None,
     rows: Annotated[int, typer.Option(min=1, help="How many of the first rows to explain.")] = 100,
+    jobs: o.Jobs = 1,
+    scheduler: o.Scheduler = None,
     seed: o.Seed = 0,
     output: o.Output = None,
     trust_pickle: o.TrustPickle = False,
@@ -118,6 +120,11 @@ def explain(
         options |= {"output": output, "random_state": seed}
         if kind is rx.RealRows and generator:
             raise rx.InputError("real-rows makes no rows, so it takes no generator.")
+        spread: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler}
+        if jobs == 1 and scheduler is None:
+            spread = {}
+        elif kind is rx.RealRows or isinstance(given.model, rx.io.Endpoint):
+            raise rx.InputError("real-rows and endpoints take neither --jobs nor --scheduler.")
         if prediction and kind is not rx.RealRows:
             raise rx.InputError("Only real-rows can explain a log. The others need --model.")
         if prediction:
@@ -126,7 +133,7 @@ def explain(
             method = kind(
                 given.model, given.X, **options, **({"generator": generator} if generator else {})
             )
-        result = method(given.X.head(rows))
+        result = method(given.X.head(rows), **spread)
         page = result.save(out, notes=given.notes)
     from robustxai.core.text import printable
 

@@ -17,6 +17,11 @@ Data = Annotated[
 ]
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed. Keep yours from the model's owner.")]
+Jobs = Annotated[int, typer.Option(min=1, help="Processes to spread the work over.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(help="A Dask scheduler's address, to use its cluster."),
+]
 Model = Annotated[
     str | None,
     typer.Option(

@@ -94,13 +94,14 @@ class BlackBox:
             return f"probability of {which}"
         return f"score of {which}" if self._predictor.classes else f"output {output!r}"
 
-    def ask(self, X: Table) -> Reply:
-        """The model's whole reply for these rows, checked."""
+    def ask(self, X: Table, *, spare: bool = False) -> Reply:
+        """The model's whole reply for these rows, checked. It gets ``spare`` ones uncopied."""
         X = as_rows(X)
         parts = batches(len(X), X.shape[1], self._max_cells)
-        return np.concatenate(
-            [self._check(_flatten(self._send(take(X, p))), p.stop - p.start) for p in parts]
-        )
+        tables = [X] if len(parts) == 1 else (take(X, part) for part in parts)
+        spare = spare and len(parts) == 1
+        replies = [self._check(_flatten(self._send(t, spare)), len(t)) for t in tables]
+        return replies[0] if len(replies) == 1 else np.concatenate(replies)
 
     def outputs(self, reply: Reply) -> list[Hashable]:
         """The class to score for each row of a reply; ``None`` where the model has no classes."""
@@ -168,10 +169,11 @@ class BlackBox:
         return output
 
     def _conform(self, X: Table) -> Table:
-        """A copy of ``X`` (models do write to their input) as the model was fitted on it."""
+        """``X`` as the model was fitted on it."""
         names, n_unnamed = self._predictor.input_names, self._predictor.n_unnamed
         if isinstance(X, pd.DataFrame):
-            X = X.reset_index(drop=True)
+            if not X.index.equals(plain := pd.RangeIndex(len(X))):
+                X = X.set_axis(plain)
             if self.columns is not None and list(X.columns) != self.columns:
                 X = X[match_columns([str(c) for c in self.columns], X.columns)]
             elif self.columns is None and names:
@@ -187,10 +189,10 @@ class BlackBox:
                 f"The model takes {n_unnamed} columns, not {X.shape[1]}, and does not name them. "
                 "Leave out the others, and keep the order that it was fitted on."
             )
-        return X.copy()
+        return X
 
-    def _send(self, X: Table) -> Any:
-        X = self._conform(X)
+    def _send(self, X: Table, spare: bool = False) -> Any:
+        X = self._conform(X) if spare else self._conform(X).copy()  # models write to their input
         n_rows = len(X)
         self.n_queries += n_rows
         try:

@@ -25,6 +25,8 @@ class Categorical:
     name: str
     levels: pd.DataFrame
     n_levels: int
+    #: Whether the fitted dtypes hold any new level as it is.
+    roomy: bool = False
 
     @classmethod
     def fit(cls, name: str, frame: pd.DataFrame) -> Self:
@@ -33,7 +35,8 @@ class Categorical:
         _, first, keys = feature._distinct(frame)
         # Sorted, so that codes do not depend on the order of the rows.
         order = sorted(range(len(keys)), key=lambda i: [_sort_key(cell) for cell in keys[i]])
-        return cls(name, frame.iloc[first[order]].reset_index(drop=True), len(keys))
+        roomy = all(dtype.kind == "O" or dtype == np.float64 for dtype in frame.dtypes)
+        return cls(name, frame.iloc[first[order]].reset_index(drop=True), len(keys), roomy)
 
     def admit(self, frame: pd.DataFrame) -> Self:
         """This feature, with a level for each value in ``frame`` that it lacks."""
@@ -55,8 +58,7 @@ class Categorical:
 
     def misfits(self, values: FloatArray) -> IntArray:
         """0 for a fitted level. A new one gets a number, shared if it can share a wider dtype."""
-        numbers = any(levels.dtype.kind != "O" for levels in self._arrays.values())
-        return (values >= self.n_levels) * (values.astype(np.int64) if numbers else 1)
+        return (values >= self.n_levels) * (1 if self.roomy else values.astype(np.int64))
 
     def decode(self, values: FloatArray) -> dict[Hashable, Any]:
         codes = values.astype(np.intp)

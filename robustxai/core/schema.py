@@ -52,6 +52,8 @@ class Schema:
         #: Levels of each categorical feature in ``X``; 0 for a feature on a scale.
         self.n_levels = np.array([getattr(feature, "n_levels", 0) for feature in features])
         self.categorical: BoolArray = self.n_levels > 0
+        #: Whether every column holds plain floats, so that a matrix is nearly a table already.
+        self.is_plain = not groups and bool((frame.dtypes == np.float64).all())
 
     def __len__(self) -> int:
         return len(self.features)
@@ -77,12 +79,20 @@ class Schema:
         frame = self.align(X)
         return np.stack([feature.encode(frame) for feature in self.features], axis=1)
 
-    def decode(self, matrix: FloatArray) -> Table:
+    def decode(self, matrix: FloatArray, *, spare: bool = False) -> Table:
         """A new table with the container, names, order and dtypes of ``X``.
 
         No value is changed to suit a dtype: an integer column that must hold 0.9 becomes float.
+        A ``spare`` matrix may be used for the table's own cells.
         """
         dtype = self._array_dtype
+        if self.is_plain:
+            numbers = matrix if spare else matrix.copy()
+            for j in np.flatnonzero(self.categorical):
+                (numbers[:, j],) = self.features[j].decode(numbers[:, j]).values()
+            return (
+                pd.DataFrame(numbers, None, self.columns, copy=False) if dtype is None else numbers
+            )
         if dtype is not None and dtype.kind == "f" and not self.categorical.any():
             return matrix.astype(dtype)
         cells: dict[Hashable, Any] = {}

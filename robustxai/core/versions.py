@@ -1,9 +1,40 @@
-"""The versions that a report was made with."""
+"""The versions that a result or a report was made with."""
 
-from importlib.metadata import version
+import hashlib
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+
+from robustxai.core.modules import PACKAGE
 
 _PACKAGES = ("robustxai", "lime", "shap", "lightgbm", "scikit-learn", "numpy", "pandas")
 
+_LIBRARIES = (
+    "ctgan",
+    "lightgbm",
+    "lime",
+    "numba",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+    "scipy",
+    "shap",
+    "torch",
+)
+
 
 def versions() -> dict[str, str]:
-    return {package: version(package) for package in _PACKAGES}
+    return {package: metadata.version(package) for package in _PACKAGES}
+
+
+@cache
+def code_version() -> dict[str, str]:
+    """The versions of the libraries, and a hash of our own source apart from its reports."""
+    sources = [p for p in sorted(PACKAGE.rglob("*.py")) if p.parent.name not in ("report", "cli")]
+    versions = {"robustxai": hashlib.sha256(b"".join(p.read_bytes() for p in sources)).hexdigest()}
+    versions["python"] = ".".join(map(str, sys.version_info[:2]))
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions

@@ -8,10 +8,12 @@ import numpy as np
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.seeds import derive_rng, draw_seeds
 from robustxai.core.types import FloatArray
+from robustxai.explainers._additive import Additive
 from robustxai.generators import Generator
 
 _MAX_ROWS = 8192
 _ROWS_ASKED_TWICE = 128
+_MAX_KURTOSIS = 30
 _ROUNDING = 1e-5  # float32 models differ this much between calls, relative to their answers
 
 
@@ -22,38 +24,80 @@ class Level:
     scores: FloatArray
     mean: float
     variance: float
+    #: The farthest that a score is from the mean.
+    reach: float
     #: The sampling variance of ``mean``.
     mean_variance: float
     #: The variance of one answer about a fixed row: 0 unless the model is noisy.
     noise: float
+
+    def jump(self, others: FloatArray) -> float:
+        """The size of a change that sampling may have missed, given these ``others`` scores too."""
+        reach = max(self.reach, float(np.abs(others - self.mean).max()))
+        # A model that has not moved at all gives no scale; a unit suits labels and chances.
+        return reach if reach > 1e-9 * abs(self.mean) else 1.0
 
 
 class Baseline:
     """Asks about the generator's whole support or, failing that, about a large sample."""
 
     def __init__(self, box: BlackBox, generator: Generator, seed: int) -> None:
-        self._box = box
-        #: The support, where it is small enough to have been asked about in full.
-        self.support = generator.support()
-        if self.support is None or len(self.support[0]) > _MAX_ROWS:
-            self.support = None
-            rows = generator.fresh(draw_seeds(derive_rng(seed, "baseline"), _MAX_ROWS))
-            self._weights = np.full(_MAX_ROWS, 1 / _MAX_ROWS)
+        self._box, self._schema, self._support = box, generator.schema, generator.support()
+        #: Whether ``rows`` and ``weights`` are the whole support, and not a sample.
+        self.whole = self._support is not None and len(self._support[0]) <= _MAX_ROWS
+        if self._support and self.whole:
+            rows, self.weights = self._support
         else:
-            rows, self._weights = self.support
+            rows = generator.fresh(draw_seeds(derive_rng(seed, "baseline"), _MAX_ROWS))
+            self.weights = np.full(_MAX_ROWS, 1 / _MAX_ROWS)
+        self.rows = np.ascontiguousarray(rows, dtype=np.float64)
         self._reply = box.ask(generator.schema.decode(rows))
         self._repeated = np.resize(np.arange(len(rows)), _ROWS_ASKED_TWICE)
         self._again = box.ask(generator.schema.decode(rows[self._repeated]))
         self._levels: dict[Hashable, Level] = {}
+        self._terms: dict[Hashable, FloatArray] = {}
+        self._own_scores: dict[Hashable, FloatArray] = {}
 
     def __getitem__(self, output: Hashable) -> Level:
         if output not in self._levels:
             scores = self._box.score(self._reply, output)
-            mean = float(self._weights @ scores)
+            mean, unexplained = float(self.weights @ scores), scores
+            if self._support and not self.whole:  # the surrogate's mean is known exactly
+                surrogate = Additive(self.rows, scores, self._schema)
+                donors, weights = self._support
+                unexplained = scores - surrogate.terms(self.rows).sum(axis=1)
+                mean = float(unexplained.mean() + (weights @ surrogate.terms(donors)).sum())
             drift = self._box.score(self._again, output) - scores[self._repeated]
             noisy = np.abs(drift).max() > _ROUNDING * np.abs(scores).max()
             noise = float(np.mean(drift**2) / 2) if noisy else 0.0
-            variance = float(self._weights @ (scores - mean) ** 2)
-            error = (noise if self.support else variance) * float(self._weights @ self._weights)
-            self._levels[output] = Level(scores, mean, variance, error, noise)
+            variance = float(self.weights @ (scores - mean) ** 2)
+            error = (noise if self.whole else unexplained.var()) * (self.weights @ self.weights)
+            reach = float(np.abs(scores - mean).max())
+            self._levels[output] = Level(scores, mean, variance, reach, float(error), noise)
         return self._levels[output]
+
+    def terms(self, output: Hashable) -> FloatArray:
+        """An additive surrogate's terms for each row of the support, as control variates."""
+        if output not in self._terms:
+            assert self._support
+            surrogate = Additive(self.rows, self[output].scores, self._schema)
+            self._terms[output] = _controls(surrogate.terms(self._support[0]), self._support[1])
+        return self._terms[output]
+
+    def own_scores(self, output: Hashable) -> FloatArray:
+        """The scores of ``rows``, as a control variate."""
+        if output not in self._own_scores:
+            self._own_scores[output] = _controls(self[output].scores[:, None], self.weights)[:, 0]
+        return self._own_scores[output]
+
+
+def _controls(columns: FloatArray, weights: FloatArray) -> FloatArray:
+    """Each column with mean 0 and variance 1, or all 0 if a few rare rows make up its variance.
+
+    Such a control would correct the samples that met those rows and not the rest, which is a bias.
+    """
+    columns = columns - weights @ columns
+    sizes = np.sqrt(weights @ columns**2)
+    columns /= np.where(sizes > 1e-9 * sizes.max(), sizes, np.inf)
+    columns[:, weights @ np.square(columns**2) > _MAX_KURTOSIS] = 0
+    return columns

@@ -12,10 +12,10 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from robustxai.core.blackbox import BlackBox, Reply
-from robustxai.core.types import BATCH_CELLS, BoolArray, FloatArray, IntArray
+from robustxai.core.types import BoolArray, FloatArray, IntArray
 
 T = TypeVar("T")
-#: From encoded rows to the model's reply.
+#: From encoded rows, which it uses up, to the model's reply.
 Ask: TypeAlias = Callable[[FloatArray], Reply]
 Asking: TypeAlias = Generator[FloatArray, FloatArray, T]
 
@@ -42,8 +42,21 @@ class Estimate:
     converged: BoolArray | None = None
 
 
+def together(parts: Iterable[FloatArray], batch_cells: int) -> Asking[FloatArray]:
+    """The scores of all these queries, which are made only as they are needed."""
+    scores, waiting = [np.empty(0)], []
+    for part in parts:
+        waiting.append(part)
+        if sum(each.size for each in waiting) >= batch_cells // 2:
+            scores.append((yield _joined(waiting)))
+            waiting = []
+    if waiting:
+        scores.append((yield _joined(waiting)))
+    return np.concatenate(scores)
+
+
 def drive(
-    jobs: Iterable[tuple[Hashable, Asking[Estimate]]], box: BlackBox, ask: Ask
+    jobs: Iterable[tuple[Hashable, Asking[Estimate]]], box: BlackBox, ask: Ask, batch_cells: int
 ) -> list[Estimate]:
     """Run each job, scoring its queries for its own output, and give the results in order."""
     fresh = enumerate(jobs)
@@ -52,7 +65,7 @@ def drive(
     while True:
         batch, cells = [], 0
         # Rows under way come first, so that few are ever held in memory.
-        while cells < BATCH_CELLS // 2:
+        while cells < batch_cells // 2:
             if answered:
                 position, job, scores = answered.popleft()
             elif started := next(fresh, None):
@@ -63,12 +76,19 @@ def drive(
                 queries = next(job[1]) if scores is None else job[1].send(scores)
             except StopIteration as finished:
                 done[position] = finished.value
+                continue
+            if queries.size >= batch_cells // 4:  # not worth a copy
+                answered.append((position, job, box.score(ask(queries), job[0])))
             else:
                 batch.append((position, job, queries))
                 cells += queries.size
         if not batch:
             return [done[position] for position in range(len(done))]
-        reply = ask(np.concatenate([queries for *_, queries in batch]))
+        reply = ask(_joined([queries for *_, queries in batch]))
         parts = np.split(reply, np.cumsum([len(queries) for *_, queries in batch[:-1]]))
         for (position, job, _), part in zip(batch, parts, strict=True):
             answered.append((position, job, box.score(part, job[0])))
+
+
+def _joined(parts: list[FloatArray]) -> FloatArray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

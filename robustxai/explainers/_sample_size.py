@@ -7,6 +7,8 @@ from scipy.special import ndtri
 
 from robustxai.core.types import FloatArray, IntArray
 
+_GRID = np.linspace(0, 1, 24)
+
 
 @dataclass(frozen=True)
 class SampleSize:
@@ -19,7 +21,7 @@ class SampleSize:
     jump: float
     confidence: float
 
-    def required(self, error: float) -> IntArray:
+    def required(self, error: float | FloatArray) -> IntArray:
         """Samples per feature for the estimate to lie within ``error``.
 
         The plain rate is ``m = z^2 s^2 / e^2``. A run of m equal samples has no variance, yet
@@ -34,27 +36,23 @@ class SampleSize:
 
     def affordable(self, error: float, have: IntArray, budget: int) -> IntArray:
         """The further samples that bring every feature to the least error within the budget."""
-
-        def further(target: float) -> IntArray:
-            return np.maximum(self.required(target) - have, 0)
-
         low = error or self.jump / (1 + budget + have.max())
-        if walk_cost(further(low)) <= budget:
-            return further(low)
-        high = 2 * low
-        while walk_cost(further(high)) > budget:
-            low, high = high, 2 * high
-        for _ in range(10):
-            middle = (low + high) / 2
-            low, high = (middle, high) if walk_cost(further(middle)) > budget else (low, middle)
-        return further(high)
+        high = 1e3 * (low + self.jump + np.sqrt(self.variance.max()))
+        for _ in range(3):
+            targets = low * (high / low) ** _GRID
+            further = np.maximum(self.required(targets[:, None]) - have, 0)
+            if not (best := (walk_cost(further) <= budget).argmax()):
+                break
+            low, high = targets[best - 1 : best + 1]
+        return further[best] * (walk_cost(further[best]) <= budget)
 
 
-def walk_cost(samples: IntArray) -> float:
-    """The most queries that these samples can take.
+def walk_cost(samples: IntArray) -> FloatArray:
+    """The most queries that these samples, or each row of them, can take.
 
     A walk that samples k features asks twice for each, but never more than once for each step.
     """
-    descending = np.sort(samples)[::-1].astype(np.float64)
-    walks_with_k = descending - np.append(descending[1:], 0)
-    return float(walks_with_k @ np.minimum(2 * np.arange(1, len(samples) + 1), len(samples) + 1))
+    n = samples.shape[-1]
+    # What the k-th feature from the top adds to a walk.
+    added = np.minimum(np.maximum(n + 1.0 - 2 * np.arange(n), 0), 2)
+    return np.sort(samples)[..., ::-1] @ added

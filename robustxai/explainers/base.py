@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,12 +11,15 @@ import pandas as pd
 from robustxai import generators
 from robustxai.core.blackbox import BlackBox, Reply
 from robustxai.core.schema import Groups, Schema
-from robustxai.core.seeds import check_seed, derive_rng, derive_seed
+from robustxai.core.seeds import check_seed, derive_rng, derive_seed, draw_seeds
 from robustxai.core.tables import as_rows, as_table, take
-from robustxai.core.types import BoolArray, FloatArray, SeedArray, Table, batches
-from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive
+from robustxai.core.types import BATCH_CELLS, BoolArray, FloatArray, Table, batches
+from robustxai.core.workers import Call, workers
+from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive, together
 from robustxai.explainers.explanation import Explanation
 from robustxai.generators import Generator
+
+_PARTS_A_WORKER, _ROWS_A_PART = 4, 5000
 
 
 class Explainer(ABC):
@@ -43,16 +47,28 @@ class Explainer(ABC):
 class PerturbingExplainer(Explainer):
     """An explainer that asks the model about made rows."""
 
-    def __call__(self, X: Table) -> Explanation:
+    def __call__(self, X: Table, *, jobs: int = 1, scheduler: str | None = None) -> Explanation:
+        """Explain each row of ``X``: in ``jobs`` processes, or on the cluster at ``scheduler``."""
         X = as_rows(X)
         schema = self.schema.admit(X)
         rows = schema.encode(X)
-        asked = self.model.n_queries
         # A gap in one row's integer column must not turn that column into floats for the others.
         kinds = np.unique(schema.misfits(rows), axis=0, return_inverse=True)[1].ravel()
         found: dict[int, tuple[Hashable, float, Estimate]] = {}
-        for positions in pd.Series(kinds).groupby(kinds).indices.values():
-            found.update(zip(positions, self._explain_alike(take(X, positions)), strict=True))
+        asked = self.model.n_queries
+        with workers(jobs, scheduler, Path.cwd()) as crew, crew.keeping():
+            share = len(rows) // (_PARTS_A_WORKER * crew.size) if crew.size > 1 else len(rows)
+            parts = [
+                alike[part]
+                for alike in pd.Series(kinds).groupby(kinds).indices.values()
+                for part in batches(len(alike), 1, min(share, _ROWS_A_PART))
+            ]
+            explainer, n_queries = crew.share(self), 0
+            calls = [Call(type(self)._explain_alike, (explainer, take(X, p))) for p in parts]
+            for k, (part, spent) in crew.run(calls):
+                found.update(zip(parts[k], part, strict=True))
+                n_queries += spent
+        self.model.n_queries = asked + n_queries
         outputs, predictions, estimates = zip(*(found[i] for i in range(len(rows))), strict=True)
 
         def stacked(field: str) -> Any:
@@ -73,27 +89,30 @@ class PerturbingExplainer(Explainer):
             classes=list(outputs),
             explainer=self.name,
             generator=self.generator.name if self.generator else None,
-            n_queries=self.model.n_queries - asked,
+            n_queries=n_queries,
             samples=stacked("samples"),
             converged=stacked("converged"),
         )
 
-    def _explain_alike(self, X: Table) -> Iterator[tuple[Hashable, float, Estimate]]:
-        """Each row's output, prediction and estimate, for rows that need the same dtypes."""
-        schema = self.schema.admit(X)
+    def _explain_alike(self, X: Table) -> tuple[list[tuple[Hashable, float, Estimate]], int]:
+        """Each row's output, prediction and estimate, and the queries that they took.
+
+        The rows must need the same dtypes.
+        """
+        schema, asked = self.schema.admit(X), self.model.n_queries
         rows = schema.encode(X)
         widened = schema.misfits(rows[:1]).any()
 
         def ask(queries: FloatArray) -> Reply:
             if not widened:
-                return self.model.ask(schema.decode(queries))
+                return self.model.ask(schema.decode(queries, spare=True), spare=schema.is_plain)
             # Queries that hide the odd cells still go in the model's own dtypes.
             odd = schema.misfits(queries).any(axis=1)
             parts = [(self.schema, queries[~odd]), (schema, queries[odd])]
             replies = [self.model.ask(own.decode(part)) for own, part in parts if len(part)]
             return np.concatenate(replies)[np.argsort(np.argsort(odd, kind="stable"))]
 
-        reply = np.concatenate([ask(rows[part]) for part in batches(*rows.shape)])
+        reply = np.concatenate([ask(rows[part].copy()) for part in batches(*rows.shape)])
         outputs, predictions = self.model.outputs(reply), self.model.scores(reply)
         # The code of an unseen category depends on the other rows in this call. Its seed may not.
         keys = np.where(schema.unseen(rows), -1.0, np.where(np.isnan(rows), np.inf, rows + 0.0))
@@ -101,7 +120,8 @@ class PerturbingExplainer(Explainer):
             Case(row, output, prediction, derive_rng(self._seed, key.tobytes()))
             for row, output, prediction, key in zip(rows, outputs, predictions, keys, strict=True)
         )
-        return zip(outputs, predictions, self._explain(cases, ask), strict=True)
+        found = list(zip(outputs, predictions, self._explain(cases, ask), strict=True))
+        return found, self.model.n_queries - asked
 
     @abstractmethod
     def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
@@ -130,9 +150,14 @@ class GeneratorExplainer(PerturbingExplainer):
             generator, X, categorical=categorical, groups=groups, random_state=seed
         )
         self.schema = self.generator.schema
+        self._support = self.generator.support()
+        # A call with a DataFrame often costs milliseconds. An array does best in the cache.
+        self._cells = BATCH_CELLS // (2 if isinstance(X, pd.DataFrame) else 8)
+        self._even = self._support is not None and not np.ptp(self._support[1])
 
     def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
-        return drive(((case.output, self._estimate(case)) for case in cases), self.model, ask)
+        jobs = ((case.output, self._estimate(case)) for case in cases)
+        return drive(jobs, self.model, ask, self._cells)
 
     @abstractmethod
     def _estimate(self, case: Case) -> Asking[Estimate]:
@@ -142,10 +167,22 @@ class GeneratorExplainer(PerturbingExplainer):
         """The features that hiding can change: all but the constants that this row shares."""
         return (self.schema.n_levels != 1) | (row != 0)
 
-    def _ask(self, row: FloatArray, keep: BoolArray, seeds: SeedArray) -> Asking[FloatArray]:
+    def _draws(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """What decides ``n`` queries' hidden cells: places in the support, or else seeds."""
+        if self._support is None:
+            return draw_seeds(rng, n)
+        if self._even:
+            return rng.integers(len(self._support[1]), size=n)
+        return rng.choice(len(self._support[1]), n, p=self._support[1])
+
+    def _ask(self, row: FloatArray, keep: BoolArray, draws: np.ndarray) -> Asking[FloatArray]:
         """The scores of ``row`` under each mask, with the other cells redrawn."""
-        scores = np.empty(len(keep))
-        for part in batches(*keep.shape):
-            rows = np.broadcast_to(row, keep[part].shape)
-            scores[part] = yield self.generator.fill(rows, keep[part], seeds[part])
-        return scores
+        parts = batches(len(keep), len(row), self._cells)
+        return together((self._fill(row, keep[p], draws[p]) for p in parts), self._cells)
+
+    def _fill(self, row: FloatArray, keep: BoolArray, draws: np.ndarray) -> FloatArray:
+        if self._support is None:
+            return self.generator.fill(np.broadcast_to(row, keep.shape), keep, draws)
+        from robustxai.explainers._paste_loop import paste
+
+        return paste(row, keep, self._support[0], draws)

@@ -8,11 +8,11 @@ import numpy as np
 
 from robustxai.core.errors import BudgetWarning, check_between, check_count
 from robustxai.core.schema import Groups
-from robustxai.core.seeds import draw_seeds
-from robustxai.core.types import BoolArray, FloatArray, IntArray, Table, batches
+from robustxai.core.types import BoolArray, IntArray, Table, batches
 from robustxai.explainers._baseline import Baseline
 from robustxai.explainers._driver import Asking, Case, Estimate
 from robustxai.explainers._sample_size import SampleSize, walk_cost
+from robustxai.explainers._tally import Tally
 from robustxai.explainers.base import GeneratorExplainer
 from robustxai.explainers.explanation import Explanation
 from robustxai.generators import Generator
@@ -72,8 +72,8 @@ class Ime(GeneratorExplainer):
         self.n_samples = check_count("n_samples", n_samples, minimum=_MIN_WALKS * steps)
         self._baseline = Baseline(self.model, self.generator, self._seed)
 
-    def __call__(self, X: Table) -> Explanation:
-        result = super().__call__(X)
+    def __call__(self, X: Table, *, jobs: int = 1, scheduler: str | None = None) -> Explanation:
+        result = super().__call__(X, jobs=jobs, scheduler=scheduler)
         if result.converged is not None and not result.converged.all():
             warnings.warn(
                 f"The budget of {self.n_samples:,} queries a row left {(~result.converged).sum()} "
@@ -88,17 +88,14 @@ class Ime(GeneratorExplainer):
         players = self._players(case.row)
         n = int(players.sum())
         level = self._baseline[case.output]
-        reach = np.abs(np.append(level.scores, case.prediction) - level.mean).max()
-        tally, budget = _Tally(n), self.n_samples
+        tally, budget = Tally(n), self.n_samples
         wanted = np.full(n, min(_PILOT_WALKS, budget // (n + 1)))
         size = SampleSize(np.zeros(n), 1.0, self.confidence)
         for _ in range(_MAX_ROUNDS):
             if not wanted.any():
                 break
             budget -= yield from self._walk(case, players, wanted, tally)
-            # A model that has not moved at all gives no scale; a unit suits labels and chances.
-            jump = max(reach, tally.widest().max())
-            jump = jump if jump > 1e-9 * abs(level.mean) else 1.0
+            jump = level.jump(np.append(level.mean + tally.widest(), case.prediction))
             size = SampleSize(tally.variance(), jump, self.confidence)
             wanted = self._next_round(size, tally.count, budget)
 
@@ -109,7 +106,7 @@ class Ime(GeneratorExplainer):
 
         values = tally.mean()
         # The samples vary with the order too, so this errs on the wide side.
-        background = np.sqrt(size.variance / max(self.generator.n_rows - 1, 1))
+        background = np.sqrt(tally.variance(controlled=False) / max(self.generator.n_rows - 1, 1))
         return Estimate(
             widened(values, 0),
             widened(tally.stderr(size.jump), 0),
@@ -128,63 +125,24 @@ class Ime(GeneratorExplainer):
         padded = np.where(wanted > 0, np.maximum(wanted, have // 25), 0)
         return padded if walk_cost(padded) <= budget else wanted
 
-    def _walk(
-        self, case: Case, players: BoolArray, wanted: IntArray, tally: "_Tally"
-    ) -> Asking[int]:
+    def _walk(self, case: Case, players: BoolArray, wanted: IntArray, tally: Tally) -> Asking[int]:
         """Add ``wanted`` samples to the tally, and give the number of queries that took."""
+        from robustxai.explainers._walk_loop import steps
+
         n, asked = len(wanted), 0
-        for part in batches(int(wanted.max()), (n + 1) * len(players), 8 * 2**20):
-            sampled = np.arange(part.start, part.stop)[:, None] < wanted
-            places = case.rng.permuted(np.broadcast_to(np.arange(n), sampled.shape), axis=1)
-            # Step s keeps the features placed before s. A feature needs its own step and the next.
-            needed = np.zeros((len(places), n + 1), dtype=bool)
-            np.put_along_axis(needed, places, sampled, axis=1)
-            needed[:, 1:] |= needed[:, :-1].copy()
-            walk, step = np.nonzero(needed)
-            keep = np.zeros((len(walk), len(players)), dtype=bool)
-            keep[:, players] = places.astype(np.int32)[walk] < step[:, None]
-            scores = np.zeros(needed.shape)
-            seeds = draw_seeds(case.rng, len(places))
-            scores[walk, step] = yield from self._ask(case.row, keep, seeds[walk])
-            tally.add(np.take_along_axis(np.diff(scores), places, axis=1), sampled)
-            asked += len(walk)
+        for part in batches(int(wanted.max()), (n + 1) * len(players)):
+            n_walks, left = part.stop - part.start, wanted - part.start
+            keep, walks, before = steps(case.rng.random((n_walks, n)), left)
+            if n < len(players):
+                keep = keep.take(players.cumsum() - 1, axis=1)
+            draws = self._draws(case.rng, n_walks)
+            scores = yield from self._ask(case.row, keep, draws[walks])
+            # The promise for an asked error rests on plain samples.
+            if self._support and not self.error:
+                controls = self._baseline.terms(case.output).take(draws, 0)
+                controls = controls if n == len(players) else controls.compress(players, 1)
+            else:
+                controls = np.zeros(before.shape)
+            tally.add(scores, before, controls, left)
+            asked += len(keep)
         return asked
-
-
-class _Tally:
-    """Running moments of each feature's samples."""
-
-    def __init__(self, n: int) -> None:
-        self.count = np.zeros(n, dtype=np.int64)
-        self._origin, self._sum, self._squares, self._low, self._high = np.zeros((5, n))
-
-    def add(self, changes: FloatArray, sampled: BoolArray) -> None:
-        if not self.count.any():
-            self._origin = changes[0]  # sums about a sample do not cancel
-        offsets = np.where(sampled, changes - self._origin, 0.0)
-        self.count = self.count + sampled.sum(axis=0)
-        self._sum += offsets.sum(axis=0)
-        self._squares += (offsets**2).sum(axis=0)
-        self._low = np.minimum(self._low, offsets.min(axis=0))
-        self._high = np.maximum(self._high, offsets.max(axis=0))
-
-    def mean(self) -> FloatArray:
-        return self._origin + self._sum / self.count
-
-    def variance(self) -> FloatArray:
-        return np.maximum(self._squares - self._sum**2 / self.count, 0) / (self.count - 1)
-
-    def widest(self) -> FloatArray:
-        """The farthest that a sample has been from the mean."""
-        centre = self._sum / self.count
-        return np.maximum(self._high - centre, centre - self._low)
-
-    def stderr(self, jump: float) -> FloatArray:
-        """The standard error, with room for one more sample as far out as the farthest.
-
-        Without that, an effect that is rare gets an error bar far too short. Where all samples
-        were equal, 1.96 of these errors is the rule of three for a ``jump`` not yet seen.
-        """
-        widest = self.widest()
-        widest = np.where(widest > 1e-6 * jump, widest, jump * 3 / 1.96)
-        return np.sqrt(self.variance() / self.count + (widest / self.count) ** 2)

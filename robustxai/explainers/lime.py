@@ -65,56 +65,59 @@ class Lime(GeneratorExplainer):
         self.n_samples = check_count("n_samples", n_samples, minimum=max(8 * width, 32))
         kernel_width = 0.75 * width**0.5 if kernel_width is None else kernel_width
         self.kernel_width = check_between("kernel_width", kernel_width, 0)
+        self._chances = np.resize(KEEP_CHANCES, self.n_samples)
+        self._strata = (self._chances[:, None] == KEEP_CHANCES[:-1]).astype(np.float64)
 
     def _estimate(self, case: Case) -> Asking[Estimate]:
-        row = case.row
-        chances = np.resize(KEEP_CHANCES, (self.n_samples, 1))
-        neighbours, masked = neighbourhood(self.generator, row, chances[1:], case.rng)
-        scores = np.append(case.prediction, (yield neighbours))
-
-        steps, gaps = self._steps(row, np.vstack([row, neighbours]))
-        # Redrawing an extreme cell is one long step. It must count, or the cell gets no slope.
-        lengths = np.minimum(np.abs(steps), _MAX_STEP) if masked else steps
-        distances = np.einsum("ij,ij->i", lengths, lengths) + gaps.sum(axis=1)
-        weights = _kernel(distances, self.kernel_width)
-
-        varying = steps.any(axis=0)
+        row, n = case.row, self.n_samples
+        neighbours = self.generator.around(row, draw_seeds(case.rng, n - 1))
+        if masked := neighbours is None:
+            keep = random_masks(self._chances[1:], len(row), case.rng)
+            neighbours = self._fill(row, keep, self._draws(case.rng, n - 1))
         # Each keep-chance has its own intercept. Otherwise any changed category would stand in
         # for "many cells changed", and a feature that the model never reads would get an effect.
-        strata = chances == (np.unique(chances)[1:] if masked else np.empty(0))
-        design = np.hstack([steps[:, varying], gaps[:, gaps.any(axis=0)], strata])
-        slopes, errors = _ridge(design, scores, weights, penalty=None if masked else 1.0)
-        values, stderr = np.zeros((2, len(row)))
-        values[varying], stderr[varying] = slopes[: varying.sum()], errors[: varying.sum()]
+        strata = self._strata if masked else self._strata[:, :0]
+        # Redrawing an extreme cell is one long step. It must count, or the cell gets no slope.
+        design, distances = self._design(row, neighbours, strata, _MAX_STEP if masked else np.inf)
+        scores = np.append(case.prediction, (yield neighbours))
+
+        weights = _kernel(distances, self.kernel_width)
+        slopes, errors, varying = _ridge(design, scores, weights, penalty=None if masked else 1.0)
         # A feature that no neighbour changed has not been measured at all.
-        stderr[~varying & self._players(row)] = np.inf
-        return Estimate(values, stderr, float(np.average(scores, weights=weights)))
+        own = slice(len(row))
+        stderr = np.where(varying[own], errors[own], np.where(self._players(row), np.inf, 0))
+        values = np.where(varying[own], slopes[own], 0)
+        return Estimate(values, stderr, float(weights @ scores / weights.sum()))
 
-    def _steps(self, row: FloatArray, neighbours: FloatArray) -> tuple[FloatArray, BoolArray]:
-        """How each neighbour differs from the row, and where it has a gap for the row's number."""
-        missing, own_gap = np.isnan(neighbours), np.isnan(row)
-        steps = (neighbours - row) / self.generator.scale
-        steps[missing] = 0.0
-        states = self.schema.categorical | own_gap
-        same = np.where(own_gap[states], missing[:, states], neighbours[:, states] == row[states])
-        steps[:, states] = same - 1.0
-        return steps, missing & ~own_gap
+    def _design(
+        self, row: FloatArray, neighbours: FloatArray, strata: FloatArray, longest: float
+    ) -> tuple[FloatArray, FloatArray]:
+        """The row and then its neighbours, as steps, gaps and strata, and how far off."""
+        from robustxai.explainers._lime_loop import write_steps
+
+        own_gap, gaps = np.isnan(row), np.empty((len(neighbours), 0))
+        if (missing := np.isnan(neighbours)).any() or own_gap.any():
+            # The row's own gap is a state. A gap for one of its numbers is a column of its own.
+            gaps, row = missing[:, missing.any(axis=0) & ~own_gap], np.where(own_gap, 1.0, row)
+            neighbours = np.where(own_gap, missing, np.where(missing, row, neighbours))
+        design = np.empty((len(strata), len(row) + gaps.shape[1] + strata.shape[1]))
+        design[0], design[1:, len(row) : len(row) + gaps.shape[1]] = 0, gaps
+        design[:, len(row) + gaps.shape[1] :] = strata
+        states, per_unit = self.schema.categorical | own_gap, 1 / self.generator.scale
+        distances = write_steps(row, neighbours, per_unit, states, longest, design[1:])
+        return design, distances + gaps.sum(axis=1)
 
 
-def neighbourhood(
-    generator: Generator, row: FloatArray, chances: FloatArray, rng: np.random.Generator
-) -> tuple[FloatArray, bool]:
-    """A neighbour for each of ``chances``, and whether they came from keeping cells by chance."""
-    seeds = draw_seeds(rng, len(chances))
-    if (own := generator.around(row, seeds)) is not None:
-        return own, False
-    keep = rng.random((len(seeds), len(row))) < chances
-    return generator.fill(np.broadcast_to(row, keep.shape), keep, seeds), True
+def random_masks(chances: FloatArray, width: int, rng: np.random.Generator) -> BoolArray:
+    """A row of ``width`` cells for each of ``chances``, each kept by that chance, to 1 in 256."""
+    draws = rng.bit_generator.random_raw(-(-chances.size * width // 8)).view(np.uint8)
+    limits = np.rint(chances * 256 - 1).astype(np.uint8).repeat(width)
+    return (draws[: len(limits)] <= limits).reshape(-1, width)
 
 
 def _kernel(squared_distances: FloatArray, width: float) -> FloatArray:
     """lime's weights, with the row itself first, unless all the neighbours are far off."""
-    logs = -squared_distances[1:] / (2 * width**2)
+    logs = -squared_distances / (2 * width**2)
     weights = np.exp(logs)
     if weights.mean() < _MIN_MEAN_WEIGHT:
         # lime's penalty would swamp these. Scale them up, and widen the kernel until enough count.
@@ -126,29 +129,28 @@ def _kernel(squared_distances: FloatArray, width: float) -> FloatArray:
 
 def _ridge(
     design: FloatArray, scores: FloatArray, weights: FloatArray, *, penalty: float | None
-) -> tuple[FloatArray, FloatArray]:
-    """Weighted ridge slopes, and their standard errors.
+) -> tuple[FloatArray, FloatArray, BoolArray]:
+    """Weighted ridge slopes, their standard errors, and which columns vary. Uses up ``design``.
 
     With no ``penalty`` it is the share of variance that a line leaves unexplained, as if each
     slope had a prior as wide as the scores. A linear model then keeps its coefficients even where
     the features are nearly collinear.
     """
+    from robustxai.explainers._lime_loop import centre_and_weigh, sandwich
+
     root = np.sqrt(weights)
-    design = (design - weights @ design / weights.sum()) * root[:, None]
+    centre_and_weigh(design, weights @ design / weights.sum(), root)
     response = (scores - weights @ scores / weights.sum()) * root
-    total = response @ response
-    strengths, directions = np.linalg.eigh(design.T @ design)
-    strengths = np.maximum(strengths, 0)
-    rotated = design @ directions
-    reach = rotated.T @ response
+    total, gram = response @ response, design.T @ design
+    strengths, directions = np.linalg.eigh(gram)
+    strengths, reach = np.maximum(strengths, 0), response @ design @ directions
     if penalty is None:
         explained = reach @ (reach / (strengths + 1e-8))
         penalty = max(1 - explained / total, 1e-8) if total else 1.0
     shrunk = 1 / (strengths + penalty)
-    residuals = response - rotated @ (shrunk * reach)
-    leverage = np.minimum(rotated**2 @ shrunk, 0.99)
-    influence = (rotated * (residuals / (1 - leverage))[:, None] * shrunk) @ directions.T
-    # The sandwich estimate, plus what the penalty may have taken off a slope of the usual size.
-    variance = np.einsum("ij,ij->j", influence, influence)
+    slopes = directions @ (shrunk * reach)
+    pulls = design @ (directions * shrunk @ directions.T)
+    variance = sandwich(design, pulls, response - design @ slopes)
+    # What the penalty may have taken off a slope of the usual size.
     variance += directions**2 @ (penalty * shrunk) ** 2 * scores.var()
-    return directions @ (shrunk * reach), np.sqrt(variance)
+    return slopes, np.sqrt(variance), np.diag(gram) > 0

@@ -61,7 +61,7 @@ class _Stock(PerturbingExplainer):
 
     def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
         def scorer(output: Hashable) -> Score:
-            return lambda rows: self.model.score(ask(rows), output)
+            return lambda rows: self.model.score(ask(np.array(rows, dtype=np.float64)), output)
 
         runners: dict[Hashable, Callable[[Case], tuple[FloatArray, float]]] = {}
         estimates = []

@@ -139,5 +139,8 @@ class DonorGenerator(Generator):
     def _draw_blind(self, rows: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:
         return self.draw(rows, keep, seeds)  # it reads no cell, so none needs blanking
 
-    def support(self) -> tuple[FloatArray, FloatArray]:
+    def support(self) -> tuple[FloatArray, FloatArray] | None:
+        # Explainers copy from a support themselves, and would pass a subclass's own draws by.
+        if (type(self).draw, type(self).fill) != (DonorGenerator.draw, Generator.fill):
+            return None
         return self._donors, np.bincount(self._owner) / self.n_rows

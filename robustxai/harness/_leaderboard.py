@@ -13,6 +13,7 @@ def leaderboard(
     generators: list[Any] | None = None,
     out: str | Path | None = None,
     jobs: int = 1,
+    scheduler: str | None = None,
     progress: bool = True,
     **keys: Any,
 ) -> AttackResults:
@@ -28,4 +29,5 @@ def leaderboard(
         "datasets": [entry.table for entry in shipped.datasets if entry.biased is None],
         "grid": [grid | ({"generators": generators} if generators else {})],
     }
-    return cast(AttackResults, run(suite | keys, out=out, jobs=jobs, progress=progress))
+    results = run(suite | keys, out=out, jobs=jobs, scheduler=scheduler, progress=progress)
+    return cast(AttackResults, results)

@@ -14,18 +14,6 @@ import pandas as pd
 
 from robustxai.core.modules import PACKAGE, is_library
 
-_LIBRARIES = (
-    "ctgan",
-    "lightgbm",
-    "lime",
-    "numba",
-    "numpy",
-    "pandas",
-    "scikit-learn",
-    "scipy",
-    "shap",
-    "torch",
-)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "_abc_impl", "__slotnames__"}
 
 
@@ -39,18 +27,6 @@ def fingerprint(thing: Any) -> str | None:
         return _Hasher().digest(thing).hex()
     except Exception:  # a lock, an open file, a model behind a connection
         return None
-
-
-@cache
-def code_version() -> dict[str, str]:
-    """The versions of the libraries, and a hash of our own source apart from its reports."""
-    sources = [p for p in sorted(PACKAGE.rglob("*.py")) if p.parent.name not in ("report", "cli")]
-    versions = {"robustxai": hashlib.sha256(b"".join(p.read_bytes() for p in sources)).hexdigest()}
-    versions["python"] = ".".join(map(str, sys.version_info[:2]))
-    for library in _LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[library] = metadata.version(library)
-    return versions
 
 
 class _Hasher:

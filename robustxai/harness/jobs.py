@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from robustxai.harness.fingerprint import code_version, fingerprint
+from robustxai.core.versions import code_version
+from robustxai.harness.fingerprint import fingerprint
 from robustxai.harness.split import Split
 
 

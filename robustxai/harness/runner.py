@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from robustxai.core.errors import RunError, check_count
+from robustxai.core.errors import RunError
 from robustxai.core.modules import own_modules
+from robustxai.core.progress import quiet
+from robustxai.core.workers import Workers, workers
 from robustxai.harness.jobs import Job
 from robustxai.harness.pool import Failure, Pool, Task
 from robustxai.harness.results import AttackResults, DetectionResults, Results, StudyResults
@@ -33,25 +35,26 @@ def run(
     *,
     out: str | Path | None = None,
     jobs: int = 1,
+    scheduler: str | None = None,
     fresh: bool = False,
     progress: bool = True,
 ) -> Results:
     """Run a suite: a TOML file, a shipped suite's name or a dict, or by default the demo.
 
     With ``out``, each cell is stored there as it finishes, cells found there are reused unless
-    ``fresh``, and the results are saved. The numbers depend on none of these, nor on ``jobs``.
+    ``fresh``, and the results are saved. Cells run in ``jobs`` processes, or on the Dask cluster at
+    ``scheduler``. The numbers depend on none of these.
 
     If cells fail, the others still run and are saved. Then a ``RunError`` is raised, whose
     ``results`` holds them.
     """
-    check_count("jobs", jobs)
     suite, folder = load_suite(suite)
-    with own_modules(folder):
-        return _run(suite, folder, out, jobs, fresh, progress)
+    with own_modules(folder), quiet(not progress), workers(jobs, scheduler, folder) as crew:
+        return _run(suite, folder, out, crew, fresh, progress)
 
 
 def _run(
-    suite: Suite, folder: Path, out: str | Path | None, jobs: int, fresh: bool, progress: bool
+    suite: Suite, folder: Path, out: str | Path | None, crew: Workers, fresh: bool, progress: bool
 ) -> Results:
     cells = plan(suite, folder)
     store = None if out is None else Store(prepare_folder(out))
@@ -62,13 +65,13 @@ def _run(
     }
     missing = [cell for cell in cells if outcomes[cell] is None]
 
-    with Pool(jobs, folder, len(missing) + len(_fits(missing)), progress) as pool:
+    with Pool(crew, len(missing) + len(_fits(missing)), progress) as pool:
         if reused := len(cells) - len(missing):
             pool.say(f"Reusing {reused} of {len(cells)} cells from {out}.")
         # Forests are large, so only a few splits are under way at a time.
         pending = list(dict.fromkeys(cell.split for cell in missing))
-        for start in range(0, len(pending), jobs):
-            wave = [cell for cell in missing if cell.split in pending[start : start + jobs]]
+        for start in range(0, len(pending), crew.size):
+            wave = [cell for cell in missing if cell.split in pending[start : start + crew.size]]
             for cell, outcome in _run_wave(pool, wave):
                 outcomes[cell] = outcome
                 if store and (key := keys[cell]) and not isinstance(outcome, Failure):
@@ -100,13 +103,14 @@ def _run_wave(pool: Pool, cells: list[Job]) -> Iterator[tuple[Job, Any]]:
 
     def task(job: Job) -> Task:
         arguments = (fitted[a] if isinstance(a, Job) else a for a in job.arguments)
-        return Task(job.description, job.call, (job.split, *arguments))
+        return Task(job.description, job.call, (splits[job.split], *arguments))
 
     fits = _fits(cells)
-    with pool.sharing() as share:
+    with pool.workers.keeping():
+        splits = {split: pool.workers.share(split) for split in {job.split for job in fits + cells}}
         for depth in sorted({fit.depth for fit in fits}):
             ready = [fit for fit in fits if fit.depth == depth]
-            for position, outcome in pool.finished([share(task(fit)) for fit in ready]):
+            for position, outcome in pool.finished([*map(task, ready)], keep=True):
                 fitted[ready[position]] = outcome
         for position, outcome in pool.finished([task(cell) for cell in cells]):
             yield cells[position], outcome

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from robustxai.core.errors import InputError
-from robustxai.harness.fingerprint import code_version
+from robustxai.core.versions import code_version
 
 FORMAT = 1
 

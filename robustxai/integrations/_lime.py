@@ -8,9 +8,9 @@ from lime import lime_tabular
 
 from robustxai import generators
 from robustxai.core.errors import InputError
-from robustxai.core.seeds import legacy_seed
+from robustxai.core.seeds import draw_seeds, legacy_seed
 from robustxai.core.types import FloatArray
-from robustxai.explainers.lime import neighbourhood
+from robustxai.explainers.lime import random_masks
 from robustxai.generators import Generator
 
 # With one chance for every cell, features change independently, as lime's regression assumes.
@@ -56,7 +56,11 @@ class LimeTabularExplainer(lime_tabular.LimeTabularExplainer):  # type: ignore[m
         row = np.asarray(data_row, dtype=np.float64)
         schema = self.generator.schema.admit(row)
         chances = np.full((num_samples - 1, 1), _KEEP_CHANCE)
-        neighbours, _ = neighbourhood(self.generator, schema.encode(row)[0], chances, self._rng())
+        own, rng = schema.encode(row)[0], self._rng()
+        seeds = draw_seeds(rng, len(chances))
+        if (neighbours := self.generator.around(own, seeds)) is None:
+            keep = random_masks(chances, len(own), rng)
+            neighbours = self.generator.fill(np.broadcast_to(own, keep.shape), keep, seeds)
         queries = np.vstack([row, np.asarray(schema.decode(neighbours), dtype=np.float64)])
 
         data = queries.copy() if self.discretizer is None else self.discretizer.discretize(queries)

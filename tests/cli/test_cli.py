@@ -51,6 +51,7 @@ def test_a_users_csv_and_model_run_from_the_command_line_as_from_python(suite, t
     done = subprocess.run(command, cwd=elsewhere, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "[6/6]" in done.stderr
+    assert "Traceback" not in done.stderr
     assert "lime + marginal" in done.stdout
     assert (elsewhere / "results" / "report.html").is_file()
 

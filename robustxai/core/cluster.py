@@ -1,0 +1,74 @@
+"""Calls on a Dask cluster. What a lost worker held is worked out again by another."""
+
+import pickle
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from robustxai.core.errors import RunError
+from robustxai.core.extras import require_extra
+from robustxai.core.versions import code_version
+from robustxai.core.workers import Call, Errand, Kept, Workers, pickled
+
+_PATIENCE = 30  # seconds
+
+
+@contextmanager
+def connect(address: str, folder: Path) -> Iterator[Workers]:
+    require_extra("dask", "A scheduler", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise RunError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except TimeoutError:
+            raise RunError(f"The scheduler at {address} has no workers.") from None
+        yield _Cluster(client, folder)
+
+
+class _Cluster(Workers):
+    def __init__(self, client: Any, folder: Path) -> None:
+        self._client, self._errand = client, Errand(uuid.uuid4(), folder)
+        self.size = max(len(client.nthreads()), 1)
+
+    def run(self, calls: Sequence[Call]) -> Iterator[tuple[int, Any]]:
+        from distributed import KilledWorker, as_completed
+
+        positions = {
+            self._client.submit(_on_worker, code_version(), *self._errand.pack(call), pure=False): i
+            for i, call in enumerate(calls)
+        }
+        try:
+            for future in as_completed(positions, loop=self._client.loop):
+                position = positions.pop(future)
+                if calls[position].keep and future.status == "finished":
+                    yield position, Kept(future)
+                else:
+                    yield position, pickle.loads(future.result())
+        except KilledWorker as error:
+            raise RunError("A task killed several workers, perhaps for lack of memory.") from error
+        except (CancelledError, OSError) as error:
+            raise RunError(f"The cluster was lost: {error}") from error
+
+    def share(self, value: Any) -> Kept:
+        # Unlike a scattered value, this survives its worker.
+        return Kept(self._client.submit(bytes, pickled(value), pure=False))
+
+
+def _on_worker(versions: dict[str, str], errand: Errand, *kept: bytes) -> bytes:
+    """Results are stored under the client's versions, so the worker must have the same."""
+    if other := [name for name, own in code_version().items() if versions.get(name, own) != own]:
+        raise RunError(f"A worker has another version of {other[0]}. Install the same everywhere.")
+    import lightgbm  # noqa: F401 - a thread pool must exist before it can be limited
+
+    with threadpool_limits(1):
+        return errand.carry_out(*kept)

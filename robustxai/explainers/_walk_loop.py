@@ -1,0 +1,60 @@
+"""The compiled passes over IME's walks. Walk ``w`` samples the features with ``wanted > w``."""
+
+import numpy as np
+from numba import njit
+
+from robustxai.core.types import BoolArray, FloatArray, IntArray
+
+
+@njit(cache=True)
+def steps(uniform: FloatArray, wanted: IntArray) -> tuple[BoolArray, IntArray, IntArray]:
+    """The masks to ask about, the walk of each, and the mask just before each sampled feature.
+
+    Each row of ``uniform`` shuffles the features into their places. Step ``s`` keeps those placed
+    before ``s``. A feature needs its own step and the next.
+    """
+    n_walks, width = uniform.shape
+    places = np.zeros(uniform.shape, dtype=np.int32)
+    for w in range(n_walks):
+        for j in range(width):
+            other = int(uniform[w, j] * (j + 1))
+            places[w, j] = places[w, other]
+            places[w, other] = j
+    needed = np.zeros((n_walks, width + 1), dtype=np.bool_)
+    for w in range(n_walks):
+        for j in range(width):
+            if wanted[j] > w:
+                needed[w, places[w, j]] = needed[w, places[w, j] + 1] = True
+    keep = np.empty((needed.sum(), width), dtype=np.bool_)
+    walks, before = np.empty(len(keep), dtype=np.int64), np.empty(places.shape, dtype=np.int64)
+    query_at, i = np.empty(width + 1, dtype=np.int64), 0
+    for w in range(n_walks):
+        for step in range(width + 1):
+            query_at[step] = i
+            if needed[w, step]:
+                for j in range(width):
+                    keep[i, j] = places[w, j] < np.int32(step)
+                walks[i] = w
+                i += 1
+        for j in range(width):
+            before[w, j] = query_at[places[w, j]]
+    return keep, walks, before
+
+
+@njit(cache=True)
+def add_up(
+    scores: FloatArray,
+    before: IntArray,
+    controls: FloatArray,
+    wanted: IntArray,
+    origin: FloatArray,
+    sums: FloatArray,
+    ends: FloatArray,
+) -> None:
+    """Add each sample, less its ``origin``, to the ``sums`` and to the lowest and highest."""
+    for j in range(len(wanted)):
+        for w in range(min(wanted[j], len(before))):
+            y, x = scores[before[w, j] + 1] - scores[before[w, j]] - origin[j], controls[w, j]
+            for k, term in enumerate((y, y * y, x, x * x, x * y)):
+                sums[k, j] += term
+            ends[0, j], ends[1, j] = min(ends[0, j], y), max(ends[1, j], y)
