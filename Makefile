@@ -21,7 +21,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	$(BIN)/pytest tests/benchmarks --benchmark-quiet
+	$(BIN)/pytest tests/benchmarks --benchmark-quiet -k "$(ONLY)"
 
 calibrate: .venv/.dev
 	$(BIN)/pytest tests/calibration -s

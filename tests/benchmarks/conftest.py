@@ -1,12 +1,26 @@
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import pytest
+
+TABLES = defaultdict(list)
+
+
+@pytest.fixture
+def report():
+    """Adds a row to the table with this title."""
+    return lambda title, **cells: TABLES[title].append(cells)
+
+
 def pytest_terminal_summary(terminalreporter, config):
-    """Print what each timed cell found, since a time means little without it."""
-    terminalreporter.section("surfacing rate, fidelity, and time against the stock package")
-    runs = config._benchmarksession.benchmarks
-    stock = {run.group: run.stats.min for run in runs if run.params["generator"] is None}
-    for run in runs:
-        info = run.extra_info
-        speed = f"{stock[run.group] / run.stats.min:5.1f}x as fast" if run.group in stock else ""
-        terminalreporter.line(
-            f"{run.param:36} top-1 {info['top1']:4.0%}  fidelity {info['fidelity']:.2f}  "
-            f"{info['queries']:>8,} queries  {speed}"
-        )
+    for run in config._benchmarksession.benchmarks:
+        row = {"cell": run.param, "seconds": run.stats.min, **run.extra_info}
+        TABLES["Surfacing rate and fidelity on COMPAS"].append(row)
+
+    def rounded(number):
+        return np.format_float_positional(number, 3, fractional=False, trim="-")
+
+    for title, rows in TABLES.items():
+        terminalreporter.section(title)
+        terminalreporter.line(pd.DataFrame(rows).to_string(index=False, float_format=rounded))
