@@ -124,6 +124,8 @@ class Adaptive(Switch):
             model.fit(views(name), is_real)
         self._real_scores = self._scores(real[self._held_out], self._held_out, DISCRIMINATORS)
         self._query_scores = self._scores(queries[aside], owners[aside], DISCRIMINATORS)
+        known = {row.tobytes() for row in real}
+        self._made = np.array([row.tobytes() not in known for row in queries[aside]])
 
     def _calibrate(self, X: Table) -> None:
         rows = take(X, self._held_out)
@@ -142,7 +144,10 @@ class Adaptive(Switch):
             for name, scores in self._query_scores.items()
         }
         self.discriminator_ = max(self.caught_, key=self.caught_.__getitem__)
-        self.threshold_ = float(thresholds[self.discriminator_])
+        highest, made = thresholds[self.discriminator_], self._query_scores[self.discriminator_]
+        # Where made rows score far below real ones, there is no need to risk the real ones.
+        caught = made[self._made & (made < highest)]
+        self.threshold_ = float((highest + caught.max()) / 2 if len(caught) else highest)
 
     def _looks_real(self, rows: FloatArray) -> BoolArray:
         name = self.discriminator_
