@@ -54,7 +54,7 @@ def overview(summary: pd.DataFrame) -> Figure:
     ]
     figure.legend(
         marks,
-        ["no attack", "under attack, with its own sampler", "under attack, with a generator"],
+        ["no attack", "under attack, without a generator", "under attack, with a generator"],
         title="How often the sensitive feature ranks first",
         title_fontproperties={"weight": "bold", "size": 12},
         loc="outside upper center",
