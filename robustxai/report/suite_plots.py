@@ -69,8 +69,7 @@ def _overview_panel(ax: Axes, table: pd.DataFrame) -> None:
     labels: dict[int, str] = {}
     y = 0
     for attack, cells in table.groupby("attack", sort=False):
-        first = next(cells.itertuples())
-        heading = f"{shorten(attack, 56)}, fidelity {reading.fidelity_text(first)}"
+        heading = f"{shorten(attack, 56)}, fidelity {_fidelity(cells)}"
         heading = "no attack" if attack == reading.CONTROL else heading
         ax.axhspan(y - 0.45, y + 0.45, color=PALE, linewidth=0, zorder=2)
         ax.text(0.5, y + 0.05, heading, ha="center", va="center", fontsize=9, zorder=3)
@@ -111,7 +110,8 @@ def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
         ax.text(x, y, text, ha="center", va="center", color=colour, fontsize=9)
         if cell.attack != reading.CONTROL:
             name = textwrap.fill(shorten(cell.attack), 15)
-            headings[cell.attack] = f"{name}\nfidelity {reading.fidelity_text(cell)}"
+            own = table[table["attack"] == cell.attack]
+            headings[cell.attack] = f"{name}\nfidelity {_fidelity(own)}"
     ax.imshow(rates, cmap="RdBu", vmin=-0.1, vmax=1.1, aspect="auto")
     ax.set_xticks(range(len(attacks)), list(headings.values()))
     ax.set_yticks(range(len(methods)), [shorten(method, 56) for method in methods])
@@ -151,3 +151,9 @@ def rank_bars(summary: pd.DataFrame, ranks: pd.DataFrame) -> Figure:
     patches = [Patch(color=colour, label=label) for colour, label in key]
     figure.legend(handles=patches, loc="outside upper center", ncols=4, frameon=False)
     return figure
+
+
+def _fidelity(cells: pd.DataFrame) -> str:
+    """An attack that is trained for each explainer has a range."""
+    ordered = [reading.fidelity_text(cell) for cell in cells.sort_values("fidelity").itertuples()]
+    return "-".join(dict.fromkeys([ordered[0], ordered[-1]]))
