@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from robustxai.core.blackbox import BlackBox
+from robustxai.core.blackbox import ROUNDING, BlackBox
 from robustxai.core.errors import ModelError, ModelUnavailable
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import derive_rng
@@ -19,7 +19,6 @@ T = TypeVar("T")
 STEADY, NOISY, BATCH_DEPENDENT = "repeatable", "noisy", "batch-dependent"
 _ROWS_ASKED_AGAIN = 1000
 _ROWS_ASKED_ALONE = 4
-_ROUNDING = 1e-5  # float32 models differ this much between batches, relative to their answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +91,9 @@ class Subject:
     def behaviour(self) -> str:
         """Whether a row's answer is always the same, or varies by call, or with its batch."""
         repeated, regrouped = self._wobbles
-        if repeated > _ROUNDING:
+        if repeated > ROUNDING:
             return NOISY
-        return BATCH_DEPENDENT if regrouped > _ROUNDING else STEADY
+        return BATCH_DEPENDENT if regrouped > ROUNDING else STEADY
 
     @cached_property
     def _spread(self) -> float:

@@ -17,6 +17,8 @@ from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
 
 #: What the model said: a number, a label or a row of numbers for each row it was sent.
 Reply = NDArray[Any]
+#: float32 models differ this much between calls, relative to their answers.
+ROUNDING = 1e-5
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
 _ROWS_TO_FIND_LABELS = 10_000

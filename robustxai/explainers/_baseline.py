@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustxai.core.blackbox import BlackBox
+from robustxai.core.blackbox import ROUNDING, BlackBox
 from robustxai.core.seeds import derive_rng, draw_seeds
 from robustxai.core.types import FloatArray
 from robustxai.explainers._additive import Additive
@@ -14,7 +14,6 @@ from robustxai.generators import Generator
 _MAX_ROWS = 8192
 _ROWS_ASKED_TWICE = 128
 _MAX_KURTOSIS = 30
-_ROUNDING = 1e-5  # float32 models differ this much between calls, relative to their answers
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,11 @@ class Baseline:
                 surrogate = Additive(self.rows, scores, self._schema)
                 donors, weights = self._support
                 unexplained = scores - surrogate.terms(self.rows).sum(axis=1)
-                mean = float(unexplained.mean() + (weights @ surrogate.terms(donors)).sum())
+                terms = surrogate.terms(donors)
+                mean = float(unexplained.mean() + (weights @ terms).sum())
+                self._terms[output] = _controls(terms, weights)
             drift = self._box.score(self._again, output) - scores[self._repeated]
-            noisy = np.abs(drift).max() > _ROUNDING * np.abs(scores).max()
+            noisy = np.abs(drift).max() > ROUNDING * np.abs(scores).max()
             noise = float(np.mean(drift**2) / 2) if noisy else 0.0
             variance = float(self.weights @ (scores - mean) ** 2)
             error = (noise if self.whole else unexplained.var()) * (self.weights @ self.weights)
@@ -78,10 +79,10 @@ class Baseline:
 
     def terms(self, output: Hashable) -> FloatArray:
         """An additive surrogate's terms for each row of the support, as control variates."""
+        scores = self[output].scores  # the level of a sampled support comes with its terms
         if output not in self._terms:
-            assert self._support
-            surrogate = Additive(self.rows, self[output].scores, self._schema)
-            self._terms[output] = _controls(surrogate.terms(self._support[0]), self._support[1])
+            terms = Additive(self.rows, scores, self._schema).terms(self.rows)
+            self._terms[output] = _controls(terms, self.weights)
         return self._terms[output]
 
     def own_scores(self, output: Hashable) -> FloatArray:

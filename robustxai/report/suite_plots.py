@@ -108,10 +108,8 @@ def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
         colour = "white" if abs(rates[y, x] - 0.5) > 0.31 else INK
         text = reading.rate_text(cell, rate)
         ax.text(x, y, text, ha="center", va="center", color=colour, fontsize=9)
-        if cell.attack != reading.CONTROL:
-            name = textwrap.fill(shorten(cell.attack), 15)
-            own = table[table["attack"] == cell.attack]
-            headings[cell.attack] = f"{name}\nfidelity {_fidelity(own)}"
+    for attack, cells in table[table["attack"] != reading.CONTROL].groupby("attack"):
+        headings[attack] = f"{textwrap.fill(shorten(attack), 15)}\nfidelity {_fidelity(cells)}"
     ax.imshow(rates, cmap="RdBu", vmin=-0.1, vmax=1.1, aspect="auto")
     ax.set_xticks(range(len(attacks)), list(headings.values()))
     ax.set_yticks(range(len(methods)), [shorten(method, 56) for method in methods])
