@@ -1,7 +1,8 @@
-"""A scoring server on localhost that can be told to misbehave."""
+"""A scoring server on localhost that can be told to misbehave, and waiting on a process."""
 
 import json
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -51,3 +52,12 @@ def serving(answer):
         finally:
             server.closing.set()
             server.shutdown()
+
+
+def wait_until(ready, process=None):
+    """Fail if that takes minutes, or if the ``process`` ends first."""
+    deadline = time.monotonic() + 200
+    while not ready():
+        assert process is None or process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -19,6 +19,8 @@ from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
 Reply = NDArray[Any]
 #: float32 models differ this much between calls, relative to their answers.
 ROUNDING = 1e-5
+#: Sums of squares overflow for answers larger than this, and vanish for those under its inverse.
+LARGEST = 1e140
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
 _ROWS_TO_FIND_LABELS = 10_000
@@ -224,12 +226,13 @@ class BlackBox:
                 reply = reply.astype(np.float64)
             except (TypeError, ValueError) as error:
                 raise ModelError(f"The model's reply is not numeric: {error}") from None
-            bad = np.isinf(reply)
+            bad = np.abs(reply) > LARGEST
         if bad.any():
             n_bad = bad.reshape(n_rows, -1).any(axis=1).sum()
             raise ModelError(
-                f"The model answered NaN or infinity for {n_bad} of {n_rows} rows. It must give "
-                "an answer for every row, including rows that mix the cells of real ones."
+                f"The model answered NaN or infinity for {n_bad} of {n_rows} rows, or a number "
+                f"past {LARGEST:g}. It must give an answer for every row, including rows that mix "
+                "the cells of real ones."
             )
         return reply
 

@@ -30,7 +30,7 @@ class SampleSize:
         also keeps a lucky low variance from stopping the sampling early.
         """
         z = ndtri((1 + self.confidence) / 2)
-        plain = z**2 * self.variance / error**2
+        plain = (z * np.sqrt(self.variance) / error) ** 2
         guard = -np.log1p(-self.confidence) * self.jump / error
         return np.ceil(np.minimum(plain / 2 + np.hypot(plain / 2, guard), 2.0**52)).astype(int)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai import generators
-from robustxai.core.blackbox import BlackBox, Reply
+from robustxai.core.blackbox import LARGEST, BlackBox, Reply
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed, draw_seeds
 from robustxai.core.tables import as_rows, as_table, take
@@ -75,10 +75,12 @@ class PerturbingExplainer(Explainer):
             parts = [getattr(estimate, field) for estimate in estimates]
             return None if parts[0] is None else np.array(parts)
 
-        data = schema.display(rows)
+        data, values, stderr = schema.display(rows), stacked("values"), stacked("stderr")
+        sizes = np.abs(values).max(axis=1)
+        stderr[(sizes > 0) & (sizes < 1 / LARGEST)] = np.nan
         return Explanation(
-            values=stacked("values"),
-            stderr=stacked("stderr"),
+            values=values,
+            stderr=stderr,
             background_stderr=stacked("background_stderr"),
             base_values=stacked("base_value"),
             predictions=np.array(predictions),

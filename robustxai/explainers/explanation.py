@@ -41,7 +41,8 @@ class Explanation:
     """Attributions for some rows. Arrays are rows x features unless their note says otherwise."""
 
     values: FloatArray
-    #: The error left by sampling the model. NaN from the stock explainers, which give none.
+    #: The error left by sampling the model. NaN from the stock explainers, which give none, and
+    #: for a row whose values are too small to square.
     stderr: FloatArray
     #: For Shapley values: how far another background of the same size would move them.
     background_stderr: FloatArray | None

@@ -197,3 +197,11 @@ def test_dummies_are_audited_as_one_group_and_one_alone_clears_nothing():
     assert cli(f"{line} race --group race=race_b,RACE_C,race_Métis").exit_code == 1
     done = cli(f"{line} race_b")
     assert (done.exit_code, "'race_c'" in done.stdout) == (4, True)
+
+
+def test_explain_over_two_processes_writes_the_serial_files(tmp_path):
+    for jobs in (1, 2):
+        done = cli(f"explain loans.csv --model model.txt --rows 20 --jobs {jobs} --out by{jobs}")
+        assert done.exit_code == 0, done.stderr
+    for name in ("attributions.csv", "stderr.csv"):
+        pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / f"by{k}" / name) for k in (1, 2)))

@@ -198,3 +198,11 @@ def test_one_rows_odd_cells_do_not_change_the_dtypes_of_another(kind):
         assert_allclose(explainer(rows.iloc[[i]]).values[0], together.values[i], atol=1e-9)
     if together.additive:  # a fifth of the background has code 1, and a fifth has 4
         assert together.values[1, 0] == pytest.approx(-0.4, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", [rx.Lime, rx.KernelShap, rx.Ime])
+def test_outputs_too_large_or_small_to_square_give_no_false_error_bar(kind):
+    X = np.random.default_rng(0).normal(size=(500, 12))
+    with pytest.raises(rx.ModelError, match="past 1e"):
+        kind(lambda Z: 1e160 * Z.prod(axis=1), X)
+    assert np.isnan(kind(lambda Z: 1e-200 * Z[:, :3].prod(axis=1), X)(X[:2]).stderr).all()

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 
 import pandas as pd
@@ -17,6 +16,7 @@ import robustxai as rx
 from oracles import gaussian, mixed_table
 from robustxai.core import cluster
 from robustxai.core.workers import Call, workers
+from servers import wait_until
 
 SUITE = """
 datasets = [{ path = "loans.csv", sensitive = "sex" }]
@@ -40,14 +40,6 @@ def gated(model, X, random_state):
 """
 
 
-def wait_for(found):
-    deadline = time.monotonic() + 200
-    while not (result := found()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
-
-
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory):
     """The scheduler's address, and its two workers by process ID."""
@@ -62,7 +54,7 @@ def dask(tmp_path_factory):
             return process
 
         start("scheduler --port 0 --scheduler-file at.json")
-        wait_for(lambda: (folder / "at.json").exists() and (folder / "at.json").read_text())
+        wait_until(lambda: (folder / "at.json").exists() and (folder / "at.json").read_text())
         address = json.loads((folder / "at.json").read_text())["address"]
         line = f"worker {address} --no-nanny --nthreads 2 --local-directory ."
         yield address, {process.pid: process for process in (start(line), start(line))}
@@ -78,7 +70,7 @@ def test_a_suite_that_loses_a_worker_gets_the_serial_runs_numbers(dask, tmp_path
     with subprocess.Popen(command, cwd=tmp_path) as run:
         try:
             # Both are then in the middle of a cell, and hold fits that other cells need.
-            wait_for(lambda: len([*tmp_path.glob("waiting-*")]) == 2 or run.poll() is not None)
+            wait_until(lambda: len([*tmp_path.glob("waiting-*")]) == 2, run)
             assert {path.name for path in tmp_path.glob("waiting-*")} == {
                 f"waiting-{pid}" for pid in processes
             }

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import pandas as pd
 import pytest
@@ -17,6 +16,7 @@ import robustxai as rx
 from oracles import mixed_table
 from robustxai.harness import Store
 from robustxai.harness.fingerprint import fingerprint
+from servers import wait_until
 
 SUITE = """
 datasets = [{ path = "loans.csv", sensitive = "sex" }]
@@ -62,11 +62,7 @@ def test_a_killed_run_resumes_to_the_unbroken_runs_numbers(command, tmp_path):
     out = tmp_path / "broken"
     run = subprocess.Popen([*command, out], env=os.environ | {"GATE": str(gate)})
     try:
-        deadline = time.monotonic() + 200
-        while len(Store(out).read_all()) < 6:  # then it is stuck at the gate
-            assert run.poll() is None
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        wait_until(lambda: len(Store(out).read_all()) >= 6, run)  # then it is stuck at the gate
     finally:
         run.kill()
     assert run.wait() == -signal.SIGKILL

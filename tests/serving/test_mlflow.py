@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,14 +30,6 @@ def folder(tmp_path_factory):
     script = Path(__file__).with_name("save_model.py")
     subprocess.run([BIN / "python", script, folder], env=ENV, cwd=folder, check=True)
     return folder
-
-
-def wait_until(ready, process):
-    deadline = time.monotonic() + 120
-    while not ready():
-        assert process.poll() is None
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.fixture
