@@ -1,5 +1,7 @@
 """Each explainer as a function of a problem and a background, and the stopwatch."""
 
+import subprocess
+import sys
 import time
 import tracemalloc
 from dataclasses import dataclass
@@ -102,3 +104,21 @@ def race(build, problem, background, rows, patience=np.inf):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return Lap(*lap, peak / 1e6)
+
+
+# getrusage would give the peak of the process that this one was forked from, if that is higher.
+ALONE = """
+{}
+import pathlib, re, time
+start = time.perf_counter()
+{}
+print(time.perf_counter() - start)
+print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+"""
+
+
+def alone(setup, timed):
+    """The seconds and the peak memory of some code in a process of its own. It needs Linux."""
+    said = subprocess.check_output([sys.executable, "-c", ALONE.format(setup, timed)], text=True)
+    seconds, kilobytes = map(float, said.split())
+    return {"seconds": seconds, "process MB": kilobytes / 1000}

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 import robustxai as rx
 from benchmarks import racers
 from benchmarks.problems import problem
-from benchmarks.racers import ours, race
+from benchmarks.racers import alone, ours, race
 from oracles import brute_force
 
 MATRIX = [(kind, width) for kind in ("logistic", "lightgbm", "pipeline") for width in (10, 30, 100)]
@@ -120,27 +120,22 @@ def test_generators(generator, report):
 
 
 LARGE = """
-import resource, sys, time
 import robustxai as rx
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 X, y = make_classification(100_000, 30, n_informative=10, random_state=0)
 explain = rx.KernelShap(LogisticRegression().fit(X, y), X)
 explain(X[:1])
-start = time.perf_counter()
-result = explain(X[: int(sys.argv[1])], jobs=int(sys.argv[2]))
-seconds = time.perf_counter() - start
-print(len(result), seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+threadpool_limits(1)
 """
 
 
 @pytest.mark.parametrize(("rows", "jobs"), [(1000, 1), (10_000, 1), (100_000, 1), (100_000, 2)])
 def test_large_tables(rows, jobs, report):
-    said = subprocess.check_output([sys.executable, "-c", LARGE, str(rows), str(jobs)], text=True)
-    done, seconds, megabytes = map(float, said.split())
-    report("KernelShap on many rows", rows=rows, jobs=jobs, seconds=seconds, process_MB=megabytes)
-    assert done == rows
+    figures = alone(LARGE, f"assert len(explain(X[:{rows}], jobs={jobs})) == {rows}")
+    report("KernelShap on many rows", rows=rows, jobs=jobs, **figures)
 
 
 def test_help(report):

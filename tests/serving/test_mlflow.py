@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 from oracles import people
+from servers import wait_until
 
 BIN = Path(__file__).parents[2] / ".venv-mlflow" / "bin"
 ENV = os.environ | {
