@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         harness,
         integrations,
         io,
+        probes,
         testing,
     )
     from robustxai.auditing import audit
@@ -57,6 +58,7 @@ __all__ = [
     "integrations",
     "io",
     "leaderboard",
+    "probes",
     "run",
     "testing",
 ]

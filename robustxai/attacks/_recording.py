@@ -69,6 +69,8 @@ def record_queries(
     found.setdefault(NO_ROW, recording.flush())
     share = _KEPT // len(found)
     kept = {i: queries[:share] for i, queries in found.items()}
-    kept[NO_ROW] = rng.permutation(found[NO_ROW])[: _KEPT // 10]
+    # An explainer that asks everything when it is built gets all the room for those queries.
+    spare = _KEPT - sum(len(queries) for i, queries in kept.items() if i != NO_ROW)
+    kept[NO_ROW] = rng.permutation(found[NO_ROW])[: max(_KEPT // 10, spare)]
     owners = np.repeat(list(kept), [len(queries) for queries in kept.values()])
     return np.concatenate(list(kept.values())), owners

@@ -30,6 +30,7 @@ def main(
 
 app.command()(_models.audit)
 app.command()(_models.explain)
+app.command()(_models.probe)
 
 
 @app.command()

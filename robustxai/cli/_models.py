@@ -1,11 +1,6 @@
 """The commands on a user's own table and model."""
 
-import os
-import sys
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,7 +8,7 @@ import typer
 
 import robustxai as rx
 from robustxai.cli import _options as o
-from robustxai.cli._status import handled
+from robustxai.cli._given import opened
 
 
 def audit(
@@ -53,7 +48,7 @@ def audit(
     Exit status: 0 done, 1 direct use or concealment found, 2 bad input, 3 the audit could not
     finish, 4 neither was found but direct use was untestable.
     """
-    with _opened(context.params, sensitive) as given:
+    with opened(context.params, sensitive) as given:
         others = None if background is None else given.read(background, ())[0]
         findings = rx.audit(
             given.model,
@@ -112,7 +107,7 @@ def explain(
 
     Exit status: 0 done, 2 bad input, 3 the run could not finish.
     """
-    with _opened(context.params, ()) as given:
+    with opened(context.params, ()) as given:
         kind: Any = rx.explainers.BY_NAME[
             explainer or ("real-rows" if prediction else "kernel-shap")
         ]
@@ -143,94 +138,56 @@ def explain(
     typer.echo(f"\nAttributions: {out / 'attributions.csv'}\nReport: {page}")
 
 
-@dataclass
-class _Given:
-    """What the shared options name."""
+def probe(
+    context: typer.Context,
+    data: o.Data,
+    model: Annotated[str, o.MODEL],
+    out: o.Out = Path("results"),
+    target: Annotated[
+        str | None, typer.Option(help="The column of true outcomes, for residuals.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(help="A feature to probe. Can be repeated.", show_default="all"),
+    ] = None,
+    rows: Annotated[int, typer.Option(min=2, help="Real rows to start from.")] = 500,
+    random_rows: Annotated[
+        int, typer.Option(min=4, help="Rows for the random attack.")
+    ] = 1_000_000,
+    seed: o.Seed = 0,
+    output: o.Output = None,
+    trust_pickle: o.TrustPickle = False,
+    trust_type: o.TrustType = None,
+    features: o.Features = None,
+    drop: o.Drop = None,
+    categorical: o.Categorical = None,
+    group: o.Group = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    timeout: o.Timeout = 60.0,
+    retries: o.Retries = 2,
+    batch_rows: o.BatchRows = 5000,
+    max_queries: o.MaxQueries = 10_000_000,
+) -> None:
+    """Show how a model behaves in and outside its data, and where it breaks.
 
-    options: dict[str, Any]
-    model: Any
-    caught: list[warnings.WarningMessage]
-
-    def open(self, also: Sequence[str]) -> None:
-        groups = dict(text.partition("=")[::2] for text in self.options["group"] or ())
-        if not all(groups.values()):
-            raise rx.InputError("Give --group as NAME=COLUMN,COLUMN.")
-        self.X, self._table = self.read(self.options["data"], [n for n in also if n not in groups])
-        self.groups = {
-            name: [self.column(column.strip()).name for column in columns.split(",")]
-            for name, columns in groups.items()
-        }
-
-    def read(self, source: str, also: Sequence[str]) -> tuple[Any, Any]:
-        """The inputs, and the table with the other columns that were asked for."""
-        options, table = self.options, source
-        if source in rx.datasets.NAMES and not Path(source).is_file():
-            bundled = rx.datasets.load(source)
-            table = bundled.X.join(bundled.y) if options["prediction"] else bundled.X
-        logged = [options["prediction"]] * bool(options["prediction"])
-        frame, inputs = rx.io.table_for(
-            self.model,
-            table,
-            also=[*also, *logged],
-            features=options["features"] and [n.strip() for n in options["features"].split(",")],
-            drop=[*(options["drop"] or ()), *logged],
-            **{key: options[key] for key in ("sheet", "encoding", "decimal")},
+    Exit status: 0 done, 2 bad input, 3 the run could not finish.
+    """
+    with opened(context.params, ()) as given:
+        survey = rx.probes.probe(
+            given.model,
+            given.X,
+            y=target and given.column(target),
+            features=vary or None,
+            rows=rows,
+            random_rows=random_rows,
+            output=output,
+            categorical=given.categorical,
+            groups=given.groups,
+            random_state=seed,
         )
-        # As in a spreadsheet, rows are counted from 1.
-        frame = frame.set_axis(range(1, len(frame) + 1))
-        return frame[inputs], frame
-
-    def column(self, name: str) -> Any:
-        from robustxai.core.tables import find_column
-
-        return self._table[find_column(name, self._table.columns, "the table")]
-
-    @property
-    def categorical(self) -> list[str]:
-        return [self.column(name).name for name in self.options["categorical"] or ()]
-
-    @property
-    def names(self) -> dict[str, str]:
-        model = self.model.name if isinstance(self.model, rx.io.Endpoint) else self.options["model"]
-        names = {"data": self.options["data"], "model": model}
-        names["background"] = self.options["background"]
-        return {what: name for what, name in names.items() if name}
-
-    @property
-    def notes(self) -> list[str]:
-        from sklearn.exceptions import InconsistentVersionWarning
-
-        ours = (rx.ReadWarning, rx.BudgetWarning, InconsistentVersionWarning)
-        return list(dict.fromkeys(str(w.message) for w in self.caught if w.category in ours))
-
-
-@contextmanager
-def _opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[_Given]:
-    """The model and the table. Whatever the model prints stays out of standard output."""
-    from robustxai.core.modules import own_modules
-    from robustxai.report.files import prepare_folder
-
-    with (
-        handled(),
-        redirect_stdout(sys.stderr),
-        own_modules(Path.cwd()),
-        warnings.catch_warnings(record=True) as caught,
-    ):
-        warnings.simplefilter("always", rx.ReadWarning)
-        if (source := options["model"]) is None and options["prediction"] is None:
-            raise rx.InputError("Give --model, or --prediction for logged decisions.")
-        if source is not None and options["prediction"] is not None:
-            raise rx.InputError("Give either --model or --prediction, not both.")
-        if source and "://" in source:
-            limits = {k: options[k] for k in ("timeout", "retries", "batch_rows", "max_queries")}
-            model: Any = rx.io.Endpoint(source, token=os.environ.get(o.TOKEN_VARIABLE), **limits)
-        else:
-            trust = {
-                "trust_pickle": options["trust_pickle"],
-                "trust_types": options["trust_type"] or (),
-            }
-            model = None if source is None else rx.io.load_model(source, **trust)
-        given = _Given(options, model, caught)
-        given.open(also)
-        prepare_folder(options["out"])
-        yield given
+        page = survey.save(out, notes=given.notes)
+    for note in given.notes:
+        typer.echo(f"Note: {note}", err=True)
+    typer.echo(f"{survey}\n\nReport: {page}")

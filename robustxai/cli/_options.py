@@ -22,13 +22,11 @@ Scheduler = Annotated[
     str | None,
     typer.Option(help="A Dask scheduler's address, to use its cluster."),
 ]
-Model = Annotated[
-    str | None,
-    typer.Option(
-        help="A skops, ONNX, LightGBM or XGBoost file, module:object, or the URL of an MLflow "
-        f"endpoint, whose token is read from {TOKEN_VARIABLE}."
-    ),
-]
+MODEL = typer.Option(
+    help="A skops, ONNX, LightGBM or XGBoost file, module:object, or the URL of an MLflow "
+    f"endpoint, whose token is read from {TOKEN_VARIABLE}."
+)
+Model = Annotated[str | None, MODEL]
 Prediction = Annotated[
     str | None, typer.Option(help="The column of logged decisions, in place of a model.")
 ]

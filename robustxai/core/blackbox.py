@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Iterable
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from robustxai.core.errors import InputError, ModelError, check_count, suggest
+from robustxai.core.errors import InputError, ModelError, Unanswered, check_count, suggest
 from robustxai.core.models import find_predictor, match_columns
 from robustxai.core.tables import as_rows, as_table, require_columns, take
 from robustxai.core.text import as_spelt_in
@@ -84,6 +84,17 @@ class BlackBox:
         """One score for each row of ``X``."""
         return self.scores(self.ask(X))
 
+    @property
+    def gives(self) -> Literal["value", "label", "probability", "score"]:
+        """What kind of answer a row's score is taken from."""
+        if self.classes is None:
+            return "value"
+        if self._labels:
+            return "label"
+        if self._probabilities:
+            return "probability"
+        return "score" if self._predictor.classes else "value"
+
     def describe(self, outputs: Iterable[Hashable] = (), fixed: Hashable = None) -> str:
         """What the score is, in words, for rows with these ``outputs``, or a ``fixed`` class."""
         if self.classes is None:
@@ -92,19 +103,20 @@ class BlackBox:
         which = "each row's predicted class" if output is None else f"class {output!r}"
         if self.output is not None and set(outputs) - {self.output}:
             which += ", or the row's own where X did not have it"
-        if self._labels:
+        if self.gives == "label":
             return f"whether the label is {which}"
-        if self._probabilities:
-            return f"probability of {which}"
-        return f"score of {which}" if self._predictor.classes else f"output {output!r}"
+        return f"output {output!r}" if self.gives == "value" else f"{self.gives} of {which}"
 
-    def ask(self, X: Table, *, spare: bool = False) -> Reply:
-        """The model's whole reply for these rows, checked. It gets ``spare`` ones uncopied."""
+    def ask(self, X: Table, *, spare: bool = False, gaps: bool = False) -> Reply:
+        """The model's whole reply for these rows, checked. It gets ``spare`` ones uncopied.
+
+        With ``gaps``, an answer that is missing or infinite comes back as NaN, and is no error.
+        """
         X = as_rows(X)
         parts = batches(len(X), X.shape[1], self._max_cells)
         tables = [X] if len(parts) == 1 else (take(X, part) for part in parts)
         spare = spare and len(parts) == 1
-        replies = [self._check(_flatten(self._send(t, spare)), len(t)) for t in tables]
+        replies = [self._check(_flatten(self._send(t, spare, gaps)), len(t), gaps) for t in tables]
         return replies[0] if len(replies) == 1 else np.concatenate(replies)
 
     def outputs(self, reply: Reply) -> list[Hashable]:
@@ -195,14 +207,16 @@ class BlackBox:
             )
         return X
 
-    def _send(self, X: Table, spare: bool = False) -> Any:
+    def _send(self, X: Table, spare: bool = False, gaps: bool = False) -> Any:
         X = self._conform(X) if spare else self._conform(X).copy()  # models write to their input
         n_rows = len(X)
         self.n_queries += n_rows
         try:
             reply = self._predictor.predict(X)
             shape = np.shape(reply)
-        except ModelError:
+        except ModelError as error:
+            if gaps and isinstance(error, Unanswered):
+                return error.reply
             raise
         except (Exception, SystemExit) as error:
             raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
@@ -215,19 +229,21 @@ class BlackBox:
             raise ModelError("The model's reply is not in the order of the rows that it was sent.")
         return reply
 
-    def _check(self, reply: Reply, n_rows: int) -> Reply:
+    def _check(self, reply: Reply, n_rows: int, gaps: bool = False) -> Reply:
         if reply.shape[1:] != self._shape:
             raise ModelError(
                 f"The model's reply changed shape, from {(n_rows, *self._shape)} to {reply.shape}."
             )
-        bad = pd.isna(reply)
-        if not self._labels and not bad.any():
+        if (bad := pd.isna(reply)).any():
+            reply = np.where(bad, np.nan, reply)
+        if not self._labels:
             try:
                 reply = reply.astype(np.float64)
             except (TypeError, ValueError) as error:
                 raise ModelError(f"The model's reply is not numeric: {error}") from None
-            bad = np.abs(reply) > LARGEST
-        if bad.any():
+            bad |= np.abs(reply) > LARGEST
+            reply[bad] = np.nan
+        if bad.any() and not gaps:
             n_bad = bad.reshape(n_rows, -1).any(axis=1).sum()
             raise ModelError(
                 f"The model answered NaN or infinity for {n_bad} of {n_rows} rows, or a number "

@@ -45,3 +45,15 @@ class Embedding:
         numbers[np.isnan(numbers)] = 0.0
         gaps, levels = np.isnan(matrix[:, self._gappy]), matrix[:, self._columns] == self._levels
         return np.hstack([numbers, gaps, levels, matrix[:, self._many]])
+
+
+def whitening(points: FloatArray, floor: float) -> FloatArray:
+    """The matrix after which distances between these points are Mahalanobis distances.
+
+    A direction in which the standardised points vary by less than ``floor`` is given that
+    variance, so constant and collinear columns do no harm.
+    """
+    scale = mean_and_scale(points)[1]
+    standard = (points - points.mean(axis=0)) / scale
+    variances, axes = np.linalg.eigh(standard.T @ standard / max(len(points) - 1, 1))
+    return axes / np.sqrt(variances.clip(min=floor)) / scale[:, None]

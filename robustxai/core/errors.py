@@ -23,6 +23,14 @@ class ModelUnavailable(ModelError):
     """A model's server did not answer, or not as its protocol says, or its budget is spent."""
 
 
+class Unanswered(ModelUnavailable):
+    """A server left some rows without an answer. ``reply`` holds what it gave."""
+
+    def __init__(self, message: str, reply: Any = None) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
 class CannotRank(RobustXAIError):
     """The evidence is too thin to rank features by, so no ranking is given."""
 

@@ -1,6 +1,6 @@
 """The one encoding: a table to a float matrix, and back."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -68,10 +68,14 @@ class Schema:
     def admit(self, X: Table) -> Self:
         """A schema that can also encode the categories that only ``X`` has."""
         frame = self.align(X)
-        wider = copy(self)
-        wider.features = tuple(
+        return self.with_features(
             f.admit(frame) if isinstance(f, Categorical) else f for f in self.features
         )
+
+    def with_features(self, features: Iterable[Feature]) -> Self:
+        """A schema whose features are these, which may have admitted more categories."""
+        wider = copy(self)
+        wider.features = tuple(features)
         return wider
 
     def encode(self, X: Table) -> FloatArray:

@@ -42,17 +42,20 @@ def measure(
         answer, refused = np.zeros(explained.shape), True
     cost = {"queries": model.n_queries, "seconds": time.perf_counter() - start}
 
+    if isinstance(answer, pd.Series):  # a global explainer ranks once, however many rows it saw
+        answer, explained = answer.to_frame().T, explained.iloc[:1]
     features, values = list(explained.columns), _attributions(answer, explained)
     ranks, j = rank_features(values, outputs=1.0), features.index(trial.sensitive)
     biased = Deployed(trial.biased, trial.train)(trial.held_out)
     result: dict[str, Any] = {
         "rows": rows,
+        "rankings": len(values),
         "fidelity": agreement(model(trial.held_out), biased),
         "cover_fidelity": agreement(Deployed(cover, trial.train)(trial.held_out), biased),
     }
     for k in (1, 3):
         rate = np.mean(ranks[:, j] <= k)
-        low, high = rate_interval(np.array([rate]), rows)
+        low, high = rate_interval(np.array([rate]), len(values))
         result |= {f"top{k}": rate, f"top{k}_low": low, f"top{k}_high": high}
     named = 0.0 if refused else None
     if isinstance(answer, SurrogateExplanation):

@@ -18,9 +18,14 @@ from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job
 from robustxai.harness.split import Split
 from robustxai.harness.suite import Part
+from robustxai.probes import ComparisonsRanking, DependenceRanking
 from robustxai.report.reading import NO_GENERATOR, PUBLISHED_ROWS
 
 T = TypeVar("T")
+
+_EXPLAINERS: dict[str, Any] = explainers.BY_NAME | {
+    kind.name: kind for kind in (DependenceRanking, ComparisonsRanking)
+}
 
 SAME = "same"
 #: In attack_generators, these name no generator.
@@ -118,8 +123,8 @@ class ExplainerMaker:
     def of(cls, part: Part, folder: Path) -> "ExplainerMaker":
         make = imported(part.name, folder)
         if not callable(make):
-            check_name("explainer", make, list(explainers.BY_NAME))
-            make = explainers.BY_NAME[make]
+            check_name("explainer", make, list(_EXPLAINERS))
+            make = _EXPLAINERS[make]
         elif isinstance(make, explainers.Explainer):
             raise InputError("Pass the explainer's class, or a function of (model, X) to make it.")
         options = part.options
@@ -174,7 +179,7 @@ class ExplainerMaker:
                 f"It takes the held-out rows, and needs {MIN_ROWS}. Only {len(split.held_out)} of "
                 f"{split.dataset}'s are held out: raise held_out."
             )
-        if self.options and self.is_ours:
+        if self.options and (self.is_ours or self.make in _EXPLAINERS.values()):
             with suppress(CannotRank):
                 self.build(lambda rows: [0.0] * len(rows), split, None)
 

@@ -133,11 +133,11 @@ class DetectionResults(StudyResults):
 
 
 def _pool(seeds: pd.DataFrame) -> dict[str, Any]:
-    rows = int(seeds["rows"].iloc[0])
-    pooled = seeds[_KEYS].iloc[0].to_dict() | {"seeds": len(seeds), "rows": rows}
+    counts = {name: int(seeds[name].min()) for name in ("rows", "rankings")}
+    pooled = seeds[_KEYS].iloc[0].to_dict() | {"seeds": len(seeds)} | counts
     pooled |= seeds[["fidelity", "cover_fidelity"]].mean().to_dict()
     for rate in ("top1", "top3"):
-        low, high = rate_interval(seeds[rate].to_numpy(), rows)
+        low, high = rate_interval(seeds[rate].to_numpy(), counts["rankings"])
         pooled |= {rate: seeds[rate].mean(), f"{rate}_low": low, f"{rate}_high": high}
     pooled |= seeds[_MEANS].mean().to_dict()
     pooled["features"] = seeds["features"].iloc[0]

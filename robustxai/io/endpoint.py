@@ -13,6 +13,7 @@ from robustxai.core.errors import (
     InputError,
     ModelError,
     ModelUnavailable,
+    Unanswered,
     check_between,
     check_count,
 )
@@ -85,7 +86,7 @@ class Endpoint:
         except (TypeError, ValueError, AttributeError):
             raise self._failure("gave answers of several shapes") from None
         if reply.isna().any(axis=None) or reply.isin([np.inf, -np.inf]).any(axis=None):
-            raise self._failure("left some rows without an answer")
+            raise Unanswered(f"{self.name} left some rows without an answer.", reply)
         return reply
 
     def _post(self, body: bytes, n_rows: int) -> bytes:

@@ -54,8 +54,8 @@ def suite_page(
                 "wide": cells["attack"].nunique() > 4 or max(len(row[2]) for row in rows) > 28,
                 "rows": rows,
                 "notes": reading.notes(cells),
-                "heatmaps": [[_inline(heatmap(g, r)) for r in ("top1", "top3")] for g in groups],
-                "ranks": len(cells) <= _MAX_RANK_BARS and _inline(rank_bars(cells, own_ranks)),
+                "heatmaps": [[inline(heatmap(g, r)) for r in ("top1", "top3")] for g in groups],
+                "ranks": len(cells) <= _MAX_RANK_BARS and inline(rank_bars(cells, own_ranks)),
             }
         )
     return render(
@@ -63,7 +63,7 @@ def suite_page(
         title=title,
         failures=failures,
         scope=reading.scope(summary),
-        overview=_inline(picture),
+        overview=inline(picture),
         headings=reading.HEADINGS,
         sections=sections,
         boards=boards,
@@ -79,7 +79,7 @@ def study_page(
         "study.html",
         title=title,
         failures=failures,
-        picture=_inline(picture),
+        picture=inline(picture),
         columns=COLUMNS[study].values(),
         seeds=summary["seeds"].max() if "seeds" in summary else None,
         tables=study_tables(study, summary),
@@ -87,7 +87,7 @@ def study_page(
 
 
 def explanation_page(description: str, sections: dict[str, list[Figure]], notes: list[str]) -> str:
-    pictures = {heading: [*map(_inline, figures)] for heading, figures in sections.items()}
+    pictures = {heading: [*map(inline, figures)] for heading, figures in sections.items()}
     return render(
         "explanation.html",
         title="Explanation",
@@ -97,6 +97,6 @@ def explanation_page(description: str, sections: dict[str, list[Figure]], notes:
     )
 
 
-def _inline(picture: Figure | bytes) -> str:
+def inline(picture: Figure | bytes) -> str:
     png = picture if isinstance(picture, bytes) else as_png(picture)
     return "data:image/png;base64," + base64.b64encode(png).decode()

@@ -1,0 +1,107 @@
+"""The table and the model that a command's options name."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import robustxai as rx
+from robustxai.cli import _options as o
+from robustxai.cli._status import handled
+
+
+@dataclass
+class Given:
+    """What the shared options name."""
+
+    options: dict[str, Any]
+    model: Any
+    caught: list[warnings.WarningMessage]
+
+    def open(self, also: Sequence[str]) -> None:
+        groups = dict(text.partition("=")[::2] for text in self.options["group"] or ())
+        if not all(groups.values()):
+            raise rx.InputError("Give --group as NAME=COLUMN,COLUMN.")
+        self.X, self._table = self.read(self.options["data"], [n for n in also if n not in groups])
+        self.groups = {
+            name: [self.column(column.strip()).name for column in columns.split(",")]
+            for name, columns in groups.items()
+        }
+
+    def read(self, source: str, also: Sequence[str]) -> tuple[Any, Any]:
+        """The inputs, and the table with the other columns that were asked for."""
+        options, table = self.options, source
+        logged = [name for key in ("prediction", "target") if (name := options.get(key))]
+        if source in rx.datasets.NAMES and not Path(source).is_file():
+            bundled = rx.datasets.load(source)
+            table = bundled.X.join(bundled.y) if logged else bundled.X
+        frame, inputs = rx.io.table_for(
+            self.model,
+            table,
+            also=[*also, *logged],
+            features=options["features"] and [n.strip() for n in options["features"].split(",")],
+            drop=[*(options["drop"] or ()), *logged],
+            **{key: options[key] for key in ("sheet", "encoding", "decimal")},
+        )
+        # As in a spreadsheet, rows are counted from 1.
+        frame = frame.set_axis(range(1, len(frame) + 1))
+        return frame[inputs], frame
+
+    def column(self, name: str) -> Any:
+        from robustxai.core.tables import find_column
+
+        return self._table[find_column(name, self._table.columns, "the table")]
+
+    @property
+    def categorical(self) -> list[str]:
+        return [self.column(name).name for name in self.options["categorical"] or ()]
+
+    @property
+    def names(self) -> dict[str, str]:
+        model = self.model.name if isinstance(self.model, rx.io.Endpoint) else self.options["model"]
+        names = {"data": self.options["data"], "model": model}
+        names["background"] = self.options["background"]
+        return {what: name for what, name in names.items() if name}
+
+    @property
+    def notes(self) -> list[str]:
+        from sklearn.exceptions import InconsistentVersionWarning
+
+        ours = (rx.ReadWarning, rx.BudgetWarning, InconsistentVersionWarning)
+        return list(dict.fromkeys(str(w.message) for w in self.caught if w.category in ours))
+
+
+@contextmanager
+def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
+    """The model and the table. Whatever the model prints stays out of standard output."""
+    from robustxai.core.modules import own_modules
+    from robustxai.report.files import prepare_folder
+
+    with (
+        handled(),
+        redirect_stdout(sys.stderr),
+        own_modules(Path.cwd()),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always", rx.ReadWarning)
+        if (source := options["model"]) is None and options["prediction"] is None:
+            raise rx.InputError("Give --model, or --prediction for logged decisions.")
+        if source is not None and options.get("prediction") is not None:
+            raise rx.InputError("Give either --model or --prediction, not both.")
+        if source and "://" in source:
+            limits = {k: options[k] for k in ("timeout", "retries", "batch_rows", "max_queries")}
+            model: Any = rx.io.Endpoint(source, token=os.environ.get(o.TOKEN_VARIABLE), **limits)
+        else:
+            trust = {
+                "trust_pickle": options["trust_pickle"],
+                "trust_types": options["trust_type"] or (),
+            }
+            model = None if source is None else rx.io.load_model(source, **trust)
+        given = Given(options, model, caught)
+        given.open(also)
+        prepare_folder(options["out"])
+        yield given

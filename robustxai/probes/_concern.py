@@ -1,0 +1,24 @@
+"""Something about a model that deserves attention."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+NO_ANSWER, MISSING_VALUE, SPIKE, REVERSAL = "no answer", "missing value", "spike", "reversal"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Concern:
+    #: "no answer", "missing value", "spike" or "reversal".
+    kind: str
+    feature: str
+    summary: str
+    #: In the output's own units. For "no answer", the share of the random rows.
+    size: float
+    #: Rows that show it, with the ``(output)`` that the model gave each.
+    witnesses: pd.DataFrame
+    #: The output along the feature, where there is something to draw.
+    curve: pd.Series | None = None
+
+    def __repr__(self) -> str:
+        return f"{self.kind}: {self.summary}"

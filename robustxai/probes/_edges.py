@@ -1,0 +1,150 @@
+"""What a feature's curves say of missing values, and of values past the data."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.text import show_share
+from robustxai.core.types import FloatArray, IntArray
+from robustxai.probes._column import INSIDE, OUTSIDE, Scale
+from robustxai.probes._concern import MISSING_VALUE, REVERSAL, Concern
+from robustxai.probes._dependence import Dependence
+from robustxai.probes._subject import Subject
+
+#: Past each end of the data, as shares of its range.
+REACHES = (0.03, 0.1, 0.2, 0.33, 0.6, 1.0, 2.0, 3.0)
+#: The least mean change that counts, in standard deviations of the real rows' outputs.
+MATERIAL = 0.2
+_TREND, _TIE, _TAIL = 0.1, 0.01, 0.05
+_SURE, _BENDING = 4, 3
+_ROWS_TO_LEARN_FROM = 30
+
+
+class Edges:
+    """``found`` is the dependence on feature ``j`` along ``grid``, which ends in NaN."""
+
+    def __init__(
+        self, subject: Subject, j: int, grid: FloatArray, positions: IntArray, found: Dependence
+    ) -> None:
+        self._subject, self._j, self._grid, self._positions = subject, j, grid, positions
+        self._column, self._table, self._ice = subject.columns[j], found.table, found.ice.to_numpy()
+        self._average, self._least = found.average.to_numpy(), MATERIAL * subject.spread
+        answered = ~np.isnan(self._average)
+        self._inside, self._outside = (
+            np.flatnonzero(answered & (self._table["where"] == kind)) for kind in (INSIDE, OUTSIDE)
+        )
+
+    def concerns(self) -> Iterator[Concern]:
+        if len(self._inside):
+            yield from self._missing()
+        if len(self._inside) > 1 and isinstance(self._column, Scale):
+            yield from self._reversal(self._inside, self._outside[self._outside > self._inside[-1]])
+            below = self._outside[self._outside < self._inside[0]]
+            yield from self._reversal(self._inside[::-1], below[::-1])
+
+    def _missing(self) -> Iterator[Concern]:
+        """A gap that does better than most people's values, and no worse than nearly all."""
+        subject, name, at_gap = self._subject, self._column.name, self._average[-1]
+        known, counts = self._average[self._inside], self._table["rows"].to_numpy()[self._inside]
+        changes = self._ice[:, -1] - subject.scores[self._positions]
+        usual = np.average(known, weights=counts)
+        if not abs(at_gap - usual) >= self._least or self._is_borne_out(abs(at_gap - usual)):
+            return
+        sign, tie = np.sign(at_gap - usual), _TIE * np.ptp(known)
+        lead = sign * (at_gap - known)
+        beaten, ahead = (counts[side].sum() / counts.sum() for side in (lead > tie, lead < -tie))
+        if beaten <= 0.5 or ahead > _TAIL:
+            return
+        extent = (
+            f"{'higher' if sign > 0 else 'lower'} than any value in the data"
+            if beaten == 1
+            else f"among the {'highest' if sign > 0 else 'lowest'} values"
+        )
+        n = self._column.n_missing
+        yield Concern(
+            kind=MISSING_VALUE,
+            feature=name,
+            size=float(abs(at_gap - usual)),
+            summary=f"A missing {name!r} scores {extent}: {at_gap:.3g} on average, against "
+            f"{usual:.3g} for the values that rows have. "
+            + (
+                f"It is missing in {show_share(n / len(subject.rows))} of the rows." * bool(n)
+                or "It is never missing in the data."
+            ),
+            witnesses=self._witnesses(int(np.argmax(sign * changes)), [len(self._grid) - 1]),
+        )
+
+    def _is_borne_out(self, size: float) -> bool:
+        """Whether the outcomes of the real rows with a gap agree with their outputs."""
+        subject, gaps = self._subject, np.isnan(self._column.cells)
+        if subject.outcomes is None or gaps.sum() < _ROWS_TO_LEARN_FROM:
+            return False
+        residuals = (subject.outcomes.truth - subject.scores)[gaps]
+        return abs(residuals.mean()) + residuals.std() / np.sqrt(gaps.sum()) < size / 2
+
+    def _reversal(self, inside: IntArray, outside: IntArray) -> Iterator[Concern]:
+        """Both lists run outwards. Each row is judged by its own trend, so that none cancel."""
+        subject, column = self._subject, self._column
+        curves, least, slack = self._ice, self._least, subject.rounding
+        if subject.noise:
+            curves, slack = self._average[None], _SURE * subject.noise * np.sqrt(2 / len(curves))
+            least = max(least, 2 * slack)
+        within, past = curves[:, inside], curves[:, [inside[-1], *outside]]
+        if idle := np.ptp(within, axis=1).max() <= slack:  # then any move outside counts
+            trends, onward = np.zeros(len(curves)), -np.abs(past - past[:, :1])
+        else:
+            counts = self._table["rows"].to_numpy()[inside].cumsum()
+            trends = _trends(within, int(np.searchsorted(counts, counts[-1] / 2)), slack)
+            onward = past * trends[:, None]
+        turns = np.maximum.accumulate(onward, axis=1) - onward
+        # A curve that has turned inside the data may go on as it was.
+        steps = np.abs(self._grid[[inside[-2], inside[-1], *outside]] - self._grid[inside[-1]])
+        slopes = ((within[:, -2] - within[:, -1]) * trends - slack).clip(min=0) / steps[0]
+        sizes = turns.mean(axis=0)
+        sizes *= (turns - _BENDING * np.outer(slopes, steps[1:])).clip(min=0).mean(axis=0) >= least
+        if not sizes.any():
+            return
+        k = int(np.argmax(sizes >= sizes.max() / 2))
+        first, at = outside[np.argmax(sizes > 0) - 1], outside[k - 1]
+        edge = f"{'highest' if at > inside[0] else 'lowest'} {column.name!r} in the data"
+        edge += f" ({column.words(self._grid[inside[-1]])})"
+        ways = ("rises", "falls") if trends @ turns[:, k] > 0 else ("falls", "rises")
+        course = f"{ways[0]} towards the {edge}, and then turns round: it {ways[1]}"
+        if idle:
+            course = f"is flat up to the {edge}, and then moves"
+        onset = f" That shows from {column.words(self._grid[first])}." * bool(first != at)
+        worst = int(np.argmax(turns[:, k]))
+        peak = [inside[-1], *outside][int(onward[worst, : k + 1].argmax())]
+        shown = np.sort([*self._inside, *outside[: k + 1]])
+        yield Concern(
+            kind=REVERSAL,
+            feature=column.name,
+            size=float(sizes[k]),
+            summary=f"The output {course} by {sizes[k]:.3g} on average at "
+            f"{column.words(self._grid[at])}.{onset}",
+            witnesses=self._witnesses(worst, [peak, at]),
+            curve=self._table["average"].iloc[shown],
+        )
+
+    def _witnesses(self, row: int, places: list[int]) -> pd.DataFrame:
+        """A real row, and then that row at these places in the grid."""
+        subject, position = self._subject, self._positions[row]
+        rows = np.tile(subject.rows[position], (1 + len(places), 1))
+        rows[1:, self._j] = self._grid[places]
+        what = [f"row {subject.index[position]}", *["changed"] * len(places)]
+        return subject.show(
+            rows, what=what, output=[subject.scores[position], *self._ice[row, places]]
+        )
+
+
+def _trends(curves: FloatArray, middle: int, slack: float) -> FloatArray:
+    """Whether each curve rises or falls to its end: from the middle, or else in its last big move.
+
+    A flat curve goes with the others, if they agree.
+    """
+    gains = curves[:, -1:] - np.column_stack([curves[:, middle], curves[:, ::-1]])
+    felt = np.abs(gains) > np.maximum(_TREND * np.ptp(curves, axis=1), slack)[:, None]
+    trends = np.sign(gains[np.arange(len(curves)), felt.argmax(axis=1)]) * felt.any(axis=1)
+    agreed = abs(trends.sum()) >= (1 - 2 * _TAIL) * np.abs(trends).sum()
+    return np.where(trends == 0, np.sign(trends.sum()) * agreed, trends)

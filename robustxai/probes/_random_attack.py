@@ -1,0 +1,163 @@
+"""Random rows in and past the data's range, to see what the model can be made to say."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.schema import Groups
+from robustxai.core.types import FloatArray, Table, batches
+from robustxai.probes._subject import NO_NUMBER, Subject
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+IN_RANGE, PAST_RANGE, WITH_GAPS = "in range", "past range", ", with gaps"
+MAX_ROWS = 100_000_000
+#: Finding a refused row takes several calls, so a kind of row is given up after so many.
+PATIENCE = 500
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RandomAttack:
+    output: str
+    #: By kind of row: how many were ``tried``, ``answered``, ``refused`` and ``nan``, and the
+    #: outputs' ``lowest``, ``median`` and ``highest``. The real rows come first.
+    summary: pd.DataFrame
+    #: For each kind, every output, in rising order.
+    predictions: dict[str, FloatArray]
+    #: The most extreme rows, most extreme first, each with its ``(kind)`` and ``(output)``.
+    highest: pd.DataFrame
+    lowest: pd.DataFrame
+    #: The first rows of each kind that got no answer, each with its ``(problem)``.
+    failures: pd.DataFrame
+    _failed: dict[str, list[FloatArray]]
+
+    def __repr__(self) -> str:
+        problems = self.failures.drop_duplicates("(kind)")[["(kind)", "(problem)"]].to_numpy()
+        table = self.summary.to_string(float_format="{:.4g}".format)
+        said = (f"{kind}: {problem}" for kind, problem in problems)
+        return "\n".join([f"Random attack on the {self.output}", table, *said])
+
+    def plot(self, figure: "Figure | None" = None) -> "Figure":
+        """The ranked outputs of each kind of row."""
+        from robustxai.report.probe_plots import ranked
+
+        return ranked(self.predictions, self.output, figure)
+
+
+def random_attack(
+    model: Any,
+    X: Table,
+    *,
+    rows: int = 1_000_000,
+    beyond: float = 0.33,
+    missing: float = 0.15,
+    keep: int = 100,
+    output: Hashable = None,
+    categorical: Sequence[Hashable] = (),
+    groups: Groups | None = None,
+    random_state: int | None = 0,
+) -> RandomAttack:
+    """Score so many ``rows`` whose cells are drawn evenly and independently, a batch at a time.
+
+    They are shared out among four kinds: in the data's range or up to ``beyond`` of it past each
+    end, and whole or with the share ``missing`` of their cells missing. The ``keep`` highest and
+    lowest rows are kept, and as many of each kind that got no answer.
+    """
+    subject = Subject(model, X, None, output, categorical, groups, random_state)
+    beyond = check_between("beyond", beyond, 0, closed=True)
+    missing = check_between("missing", missing, 0, 1, closed=True)
+    return attack(subject, check_rows(rows), beyond, missing, check_count("keep", keep))
+
+
+def check_rows(rows: int) -> int:
+    if check_count("rows", rows, minimum=4) > MAX_ROWS:
+        raise InputError(f"{rows:,} random rows are over the limit of {MAX_ROWS:,}.")
+    return int(rows)
+
+
+def attack(
+    subject: Subject,
+    n_rows: int,
+    beyond: float,
+    missing: float,
+    keep: int,
+    watch: Callable[[str, FloatArray, FloatArray], None] | None = None,
+) -> RandomAttack:
+    """``watch`` is shown each batch: its kind, its rows and their scores."""
+    reaches = {IN_RANGE: 0.0} | ({PAST_RANGE: beyond} if beyond else {})
+    kinds = {name: (reach, 0.0) for name, reach in reaches.items()}
+    kinds |= {name + WITH_GAPS: (reach, missing) for name, reach in reaches.items() if missing}
+    width = len(subject.columns)
+    highest, lowest, failures = Leaders(keep, width), Leaders(keep, width), []
+    predictions, counts = {"real": np.sort(subject.scores)}, {"real": [len(subject.scores), 0]}
+    for k, (kind, (reach, share)) in enumerate(kinds.items()):
+        examples: list[tuple[FloatArray, str, str]] = []
+        rng, scores, n_refused = subject.rng(kind), [], 0
+        for part in batches(len(range(k, n_rows, len(kinds))), 1, subject.batch_rows):
+            rows = _draw(subject, rng, part.stop - part.start, reach, share)
+            answers = subject.ask(rows, PATIENCE - n_refused)
+            rows, own = rows[: answers.n_tried], answers.scores[: answers.n_tried]
+            highest.add(rows, own, kind)
+            lowest.add(rows, -own, kind)
+            for i in np.flatnonzero(np.isnan(own))[: keep - len(examples)].tolist():
+                examples.append((rows[i].copy(), kind, answers.errors.get(i, NO_NUMBER)))
+            if watch:
+                watch(kind, rows, own)
+            scores.append(own)
+            if (n_refused := n_refused + len(answers.errors)) >= PATIENCE:
+                break
+        tried = np.concatenate(scores)
+        predictions[kind], counts[kind] = np.sort(tried[~np.isnan(tried)]), [len(tried), n_refused]
+        failures += examples
+
+    summary = pd.DataFrame(counts, ["tried", "refused"]).T.rename_axis("rows")
+    summary.insert(1, "answered", [*map(len, predictions.values())])
+    summary["nan"] = summary["tried"] - summary["answered"] - summary["refused"]
+    summary[["lowest", "median", "highest"]] = [
+        np.quantile(own, [0, 0.5, 1]) if len(own) else [np.nan] * 3 for own in predictions.values()
+    ]
+    failed, their_kinds, problems = ([each[k] for each in failures] for k in range(3))
+    return RandomAttack(
+        output=subject.output,
+        summary=summary,
+        predictions=predictions,
+        highest=subject.show(highest.rows, kind=highest.kinds, output=highest.merits),
+        lowest=subject.show(lowest.rows, kind=lowest.kinds, output=-lowest.merits),
+        failures=subject.show(np.reshape(failed, (-1, width)), kind=their_kinds, problem=problems),
+        _failed={kind: [row for row, own, _ in failures if own == kind] for kind in kinds},
+    )
+
+
+def _draw(
+    subject: Subject, rng: np.random.Generator, n: int, beyond: float, missing: float
+) -> FloatArray:
+    uniform = rng.random((n, len(subject.columns)))
+    # One number settles both whether a cell is missing and, stretched out again, its value.
+    blank = uniform < missing
+    uniform = ((uniform - missing) / (1 - missing or 1)).clip(0, 1 - 1e-16)
+    rows = np.empty(uniform.shape)
+    for j, column in enumerate(subject.columns):
+        rows[:, j] = column.draw(uniform[:, j], beyond)
+    rows[blank] = np.nan
+    return rows
+
+
+class Leaders:
+    """The ``n`` rows with the most merit so far, best first. Of equals, the earliest stay."""
+
+    def __init__(self, n: int, width: int) -> None:
+        self._n, self.rows, self.merits = n, np.empty((0, width)), np.empty(0)
+        self.kinds = np.empty(0, dtype=object)
+
+    def add(self, rows: FloatArray, merits: FloatArray, kind: str = "") -> None:
+        new = np.flatnonzero(merits > (self.merits[-1] if len(self.merits) == self._n else -np.inf))
+        new = new[np.argsort(-merits[new], kind="stable")[: self._n]]
+        merits = np.append(self.merits, merits[new])
+        best = np.argsort(-merits, kind="stable")[: self._n]
+        self.rows, self.merits = np.vstack([self.rows, rows[new]])[best], merits[best]
+        self.kinds = np.append(self.kinds, [kind] * len(new))[best]

@@ -1,0 +1,130 @@
+"""The probes as a page."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from robustxai.core.text import show_cell
+from robustxai.report import dependence_plots
+from robustxai.report._templates import render
+from robustxai.report.page import inline
+
+_DRAWN, _LISTED = 8, 5
+_SHOWN_REACH = 0.4
+_MEASURED = ("(output)", "(swing)", "(change)", "(residual)")
+
+
+def probe_page(survey: Any, notes: list[str]) -> str:
+    """``survey`` is what ``rx.probes.probe`` gives."""
+    curves, attacked, searched = survey.dependence, survey.random_attack, survey.adversaries
+    middle = list(searched.grids)[len(searched.grids) // 2]
+    found = searched.table.drop(columns=["(p)", "(why not)"]).astype({"(looks real)": object})
+    found["(looks real)"] = [why or "yes" for why in searched.table["(why not)"]]
+    about = [name for name in found if name not in curves and name.startswith("(")]
+    extremes = pd.concat([attacked.highest.head(_LISTED), attacked.lowest.head(_LISTED)[::-1]])
+    brief = survey.in_brief()
+    drawn = {k for _, k, _ in brief}
+    return render(
+        "probe.html",
+        title="Model probe",
+        headline=survey.headline,
+        brief=brief,
+        concerns=[_concern(survey, c, k in drawn) for k, c in enumerate(survey.concerns)],
+        notes=notes,
+        impacts=inline(survey.comparisons.plot(Figure())),
+        comparisons=_comparisons(survey.comparisons.table.loc[list(curves)]),
+        curves=[inline(_near(found).plot(Figure())) for found in list(curves.values())[:_DRAWN]],
+        edges=_table(pd.DataFrame([_edges(found) for found in curves.values()])),
+        searched=searched.features,
+        adversaries=_table(found[about + searched.features]),
+        surfaces=inline(searched.plot(middle, Figure())),
+        ranked=inline(attacked.plot(Figure())),
+        kinds=_table(attacked.summary.map(_count_or_output).reset_index()),
+        extremes=_table(extremes),
+        failures=_table(attacked.failures.groupby("(kind)", sort=False).head(3)),
+        n_queries=survey.n_queries,
+        seed=survey.seed,
+    )
+
+
+def _concern(survey: Any, concern: Any, in_full: bool) -> dict[str, Any]:
+    witnesses, picture = concern.witnesses, None
+    varied = [n for n in witnesses.columns[2:] if witnesses[n].nunique(dropna=False) > 1]
+    if in_full and concern.curve is not None:
+        found = survey.dependence[concern.feature]
+        edges = pd.Series(found.table.index[found.table["where"] == "inside"][[0, -1]])
+        turned = concern.kind == "reversal"
+        output = f"average {survey.output}" if turned else survey.output
+        picture = dependence_plots.line(concern.curve, edges[: 2 * turned], output)
+    elif in_full and concern.kind == "missing value":
+        picture = _near(survey.dependence[concern.feature]).plot(Figure())
+    order = list(dict.fromkeys([*witnesses.columns[:2], *varied, *witnesses]))
+    return {
+        "kind": concern.kind,
+        "feature": concern.feature,
+        "summary": concern.summary,
+        "picture": picture and inline(picture),
+        "witnesses": _table(witnesses[order]),
+    }
+
+
+def _near(found: Any) -> Any:
+    """The dependence without the far values, which would leave the data a sliver of the plot."""
+    wheres = found.table["where"].to_numpy()
+    if "outside" not in wheres:
+        return found
+    x = dependence_plots.positions(found.table.index)
+    low, high = x[wheres == "inside"][[0, -1]]
+    near = ~(np.maximum(low - x, x - high) > _SHOWN_REACH * (high - low))
+    loss = None if found.loss is None else found.loss[near]
+    return replace(found, table=found.table[near], deciles=found.deciles.loc[:, near], loss=loss)
+
+
+def _count_or_output(number: float) -> str:
+    return f"{number:,}" if isinstance(number, int) else f"{number:.4g}" * bool(pd.notna(number))
+
+
+def _edges(found: Any) -> dict[str, Any]:
+    table = found.table
+    spans = {
+        kind: table["average"][table["where"] == kind] for kind in ("inside", "outside", "missing")
+    }
+
+    def span(averages: pd.Series) -> str:
+        ends = dict.fromkeys(f"{x:.3g}" for x in (averages.min(), averages.max()) if pd.notna(x))
+        return ", ".join(filter(None, [" to ".join(ends), "no answer" * averages.hasnans]))
+
+    return {
+        "feature": found.features[0],
+        "in the data": span(spans["inside"]),
+        "outside it": span(spans["outside"]),
+        "when missing": span(spans["missing"]),
+        "rows missing": int(table["rows"].iloc[-1]),
+    }
+
+
+def _comparisons(table: pd.DataFrame) -> dict[str, Any]:
+    names = {"apc": "APC", "apc_abs": "absolute APC", "impact": "impact"}
+    names["impact_abs"] = "absolute impact"
+    shown = pd.DataFrame({"feature": table.index, "APC is for": table["unit"].to_numpy()})
+    for key, heading in names.items():
+        both = zip(table[key], table[f"{key}_stderr"], strict=True)
+        shown[heading] = [f"{x:.3g} ± {error:.2g}" * bool(pd.notna(x)) for x, error in both]
+    notes = table["note"].str.removesuffix(" See levels.").to_numpy()
+    return _table(shown.assign(note=notes) if any(notes) else shown)
+
+
+def _table(table: pd.DataFrame) -> dict[str, Any]:
+    def shown(name: str, cell: Any) -> str:
+        if name in _MEASURED:
+            return "no answer" if pd.isna(cell) else f"{cell:.4g}"
+        return show_cell(cell)[:200]
+
+    rows = table.astype(object).to_numpy()
+    return {
+        "headings": list(table.columns),
+        "rows": [[*map(shown, table.columns, row)] for row in rows],
+    }

@@ -1,0 +1,217 @@
+"""Flaws are planted in a model, and `probe` must report each, and nothing else."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import robustxai as rx
+from oracles import mixed_table
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "income": RNG.lognormal(10.7, 0.5, 3000).round(),
+        "age": RNG.integers(18, 80, 3000),
+        "debt": RNG.beta(2, 4, 3000),
+        "late": RNG.poisson(0.4, 3000),
+        "owner": RNG.integers(2, size=3000),
+    }
+)
+
+
+def clean(T):
+    T = T.fillna(X.median())
+    risk = 4 * T["debt"] + T["late"] - T["income"] / 40_000 - T["age"] / 50 - 0.5 * T["owner"]
+    return expit(risk.astype(float))
+
+
+def spiked(T):
+    return clean(T) + 0.4 * T["income"].between(61_000, 61_400)
+
+
+def gapped(T):
+    return clean(T).mask(T["debt"].isna(), 0.01)
+
+
+def turned(T):
+    return clean(T.assign(late=T["late"].mask(T["late"] > X["late"].max() + 1, 0)))
+
+
+def all_three(T):
+    return turned(T).mask(T["debt"].isna(), 0.01) + spiked(T) - clean(T)
+
+
+def probe(model, table=X, **options):
+    return rx.probes.probe(model, table, **{"rows": 150, "random_rows": 20_000} | options)
+
+
+def named(survey):
+    return [(concern.kind, concern.feature) for concern in survey.concerns]
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (clean, []),
+        (spiked, [("spike", "income")]),
+        (gapped, [("missing value", "debt")]),
+        (turned, [("reversal", "late")]),
+        (all_three, [("missing value", "debt"), ("spike", "income"), ("reversal", "late")]),
+    ],
+)
+def test_each_planted_flaw_is_reported_with_rows_that_show_it(model, expected):
+    survey = probe(model)
+    assert named(survey) == expected
+    assert survey.notes == []
+    for concern in survey.concerns:
+        rows = concern.witnesses
+        assert_allclose(model(rows[X.columns].astype(float)), rows["(output)"])
+        assert np.ptp(rows["(output)"]) >= 0.99 * concern.size
+
+
+def test_a_spike_is_measured_and_bracketed():
+    (concern,) = probe(spiked).concerns
+    before, top, after = concern.witnesses["income"]
+    assert 60_500 < before < 61_000 <= top <= 61_400 < after < 61_900
+    assert concern.size == pytest.approx(0.4, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("feature", "where"),
+    [
+        ("age", lambda T: T["age"] == 43),
+        ("income", lambda T: T["income"] == 50_000),
+        ("income", lambda T: T["income"] == 99_999),
+        ("debt", lambda T: T["debt"].between(0.3, 0.301) & (T["owner"] == 0)),
+    ],
+)
+def test_a_dip_at_one_value_or_in_one_group_is_found(feature, where):
+    assert named(probe(lambda T: clean(T) - 0.4 * where(T))) == [("spike", feature)]
+
+
+def test_a_small_spike_is_found_on_a_smooth_model():
+    assert named(probe(lambda T: 0.8 * clean(T) + 0.2 * spiked(T))) == [("spike", "income")]
+
+
+def test_a_spike_in_two_features_is_found_through_the_random_rows():
+    def model(T):
+        return clean(T) + 0.3 * (T["debt"].between(0.5, 0.515) & (T["age"] == 30))
+
+    (concern,) = probe(model, random_rows=200_000).concerns
+    assert concern.kind == "spike"
+    assert "'age'" in concern.summary
+    assert "'debt'" in concern.summary
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda T: 1.0 * (clean(T) > 0.3),
+        lambda T: clean(T) + 0.3 * T["age"].between(30, 50),
+        lambda T: (T["age"].fillna(33) - 50) ** 2,
+        lambda T: T.fillna(X.mean()) @ np.array([1e-4, 1e-4, 1, 1, 1]),
+        lambda T: clean(T) + RNG.normal(0, 0.2, len(T)),
+        lambda T: np.ones(len(T)),
+    ],
+    ids=["a rule", "a band", "a bowl", "a line", "noise", "a constant"],
+)
+def test_ordinary_shapes_raise_no_concern(model):
+    assert named(probe(model)) == []
+
+
+def test_an_average_that_turns_round_is_no_concern_if_no_row_does():
+    survey = probe(lambda T: expit((T["age"] - 49) * (T["debt"] - 0.33) - 1))
+    assert "reversal" not in dict(named(survey))
+
+
+def test_fitted_models_raise_no_concern():
+    y = np.random.default_rng(1).random(len(X)) < clean(X)
+    steps = SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression()
+    assert named(probe(make_pipeline(*steps).fit(X, y), y=y)) == []
+    trees = lightgbm.LGBMClassifier(verbose=-1).fit(X, y)
+
+    def jagged(T):
+        return trees.predict_proba(T.fillna(X.median()))[:, 1]
+
+    def flawed(T):
+        late = T["late"].mask(T["late"] > X["late"].max(), 0)
+        chances = jagged(T.assign(late=late)) + spiked(T) - clean(T)
+        return chances.mask(T["debt"].isna(), 0.01)
+
+    assert named(probe(jagged, y=y)) == []
+    assert named(probe(flawed)) == named(probe(all_three))
+
+
+def test_a_feature_that_wakes_outside_the_data_is_reported():
+    table = X.assign(idle=np.arange(len(X)) % 50)
+    survey = probe(lambda T: clean(T) + 0.5 * (T["idle"] < 0), table)
+    assert named(survey) == [("reversal", "idle")]
+
+
+def test_a_gap_that_the_outcomes_bear_out_is_no_concern():
+    table, draws = X.assign(debt=X["debt"].mask(X.index % 10 == 0)), RNG.random(len(X))
+    assert named(probe(gapped, table, y=draws < gapped(table))) == []
+    assert named(probe(gapped, table, y=draws < clean(table))) == [("missing value", "debt")]
+
+
+def test_nan_is_a_concern_and_a_refusal_of_odd_values_is_a_note():
+    def model(T):
+        if T["debt"].isna().any():
+            raise ValueError("No gaps, please")
+        return clean(T) + 0 * np.log(T["income"].fillna(1))
+
+    survey = probe(model)
+    assert named(survey) == [("no answer", "income")]
+    assert "cannot take a missing value in 'debt'" in survey.notes[0]
+    assert "No gaps, please" in survey.notes[0]
+
+
+def test_an_error_on_values_that_are_in_the_data_is_a_concern():
+    def model(T):
+        assert not ((T["age"] < 20) & (T["income"] > 200_000)).any()
+        return clean(T)
+
+    (concern,) = probe(model).concerns
+    assert concern.kind == "no answer"
+    changed = concern.witnesses[X.columns].nunique() > 1
+    assert changed[changed].index.tolist() == ["income", "age"]
+
+
+def test_the_page_leads_with_the_concerns_and_keeps_names_as_text(tmp_path):
+    name = "<b>$debt_$</b>"
+    survey = probe(
+        lambda T: all_three(T.set_axis(X.columns, axis=1)),
+        X.rename(columns={"debt": name, "age": "=age"}),
+    )
+    page = survey.save(tmp_path).read_text()
+    assert "<b>" not in page
+    assert (
+        page.index("3 things deserve attention")
+        < page.index("&lt;b&gt;$debt_$")
+        < page.index("<img")
+    )
+    assert pd.read_csv(tmp_path / "concerns.csv")["feature"].tolist() == [name, "income", "late"]
+    for table in ("dependence", "comparisons", "adversaries", "random_attack"):
+        assert "'=age" in (tmp_path / f"{table}.csv").read_text()
+
+
+@pytest.mark.parametrize("table", [mixed_table(200), mixed_table(200)[["city"]], mixed_table(3)])
+def test_any_table_gives_a_page(table, tmp_path):
+    survey = probe(lambda T: 1.0 * T["city"].isin(["Oslo"]), table, random_rows=400)
+    assert next(iter(survey.dependence)) == "city"
+    assert survey.save(tmp_path).exists()
+
+
+def test_too_many_features_are_refused_unless_some_are_named():
+    Z = np.random.default_rng(0).random((50, 201))
+    with pytest.raises(rx.InputError, match="over the limit of 200"):
+        probe(lambda T: T[:, 0], Z)
+    survey = probe(lambda T: np.nan_to_num(T[:, 0], nan=0.5), Z, features=[0], random_rows=400)
+    assert survey.notes == ["Only 1 of the 201 features were varied."]
