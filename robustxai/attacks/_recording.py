@@ -6,12 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from robustxai.attacks.faces import Deployed
 from robustxai.core.errors import BudgetWarning, CannotRank, InputError
 from robustxai.core.schema import Schema
 from robustxai.core.tables import as_rows, take
-from robustxai.core.types import FloatArray, IntArray, Table
+from robustxai.core.types import BoolArray, FloatArray, IntArray, Table
 
 #: Stands for the explained row of a query that was sent while the explainer was built.
 NO_ROW = -1
@@ -62,9 +63,14 @@ def record_queries(
         for i in explained:
             if recording.n_queries >= max_queries and len(found) > _MIN_ROWS:
                 break
-            explain(take(X, [i]).copy())
+            if isinstance(explain(take(X, [i]).copy()), pd.Series):
+                # A global explainer costs nearly as much for one row as for all.
+                recording.flush()
+                explain(take(X, explained).copy())
+                found |= _by_row(rng.permutation(recording.flush())[: 2 * _KEPT], real, explained)
+                break
             sent = recording.flush()
-            made = ~((sent == real[i]) | (np.isnan(sent) & np.isnan(real[i]))).all(axis=1)
+            made = ~_same(sent, real[i]).all(axis=1)
             found[i] = rng.permutation(sent[made])[: _KEPT // _MIN_ROWS]
     found.setdefault(NO_ROW, recording.flush())
     share = _KEPT // len(found)
@@ -74,3 +80,14 @@ def record_queries(
     kept[NO_ROW] = rng.permutation(found[NO_ROW])[: max(_KEPT // 10, spare)]
     owners = np.repeat(list(kept), [len(queries) for queries in kept.values()])
     return np.concatenate(list(kept.values())), owners
+
+
+def _same(sent: FloatArray, row: FloatArray) -> BoolArray:
+    return (sent == row) | (np.isnan(sent) & np.isnan(row))
+
+
+def _by_row(sent: FloatArray, real: FloatArray, explained: IntArray) -> dict[int, FloatArray]:
+    """The made rows, each under the explained row with which it shares most cells."""
+    shared = np.array([_same(sent, real[i]).sum(axis=1) for i in explained])
+    made, nearest = shared.max(axis=0) < real.shape[1], explained[shared.argmax(axis=0)]
+    return {i: sent[made & (nearest == i)] for i in explained.tolist()}

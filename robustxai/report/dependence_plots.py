@@ -76,7 +76,7 @@ def curves(
 
     bottom, handles = axes[-1, 0], axes[0, 0].get_legend_handles_labels()[0]
     if scaled and len(own := positions(pd.Index(cells.dropna()))):
-        _histogram(bottom, own)
+        _histogram(bottom, own, len(cells) - len(own))
         ends = np.append(x, own[:1]).min(), np.append(x, own[:1]).max()
         for span in [(ends[0], own.min()), (own.max(), ends[1])]:
             for ax in axes[:, 0] if span[0] < span[1] else ():
@@ -98,18 +98,21 @@ def curves(
             spot = {"ha": "center", "va": "center", "transform": axes[0, 1].transAxes}
             axes[0, 1].text(0.5, 0.5, "no answer", rotation=90, **spot)
     bottom.set(xlabel=shorten(table.index.name), ylabel="rows")
-    figure.legend(handles=handles, loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    title = {"title": shorten(table.index.name), "title_fontproperties": {"weight": "bold"}}
+    legend = {"loc": "outside upper center", "ncols": 3, "frameon": False, "fontsize": 9}
+    figure.legend(handles=handles, **title, **legend)
     return figure
 
 
 @mpl.rc_context(STYLE)
-def line(curve: pd.Series, marked: pd.Series, output: str) -> Figure:
-    """One curve, with lines at the ``marked`` values."""
+def line(curve: pd.Series, edges: pd.Series, output: str) -> Figure:
+    """One curve, with lines at the data's ``edges`` if there are any."""
     figure = sized(Figure(), 6.5, 2.8)
     ax = figure.add_subplot(xlabel=shorten(curve.index.name), ylabel=shorten(output, 34))
     ax.plot(positions(curve.index), curve.to_numpy(), color=BLUE, lw=1.8)
-    for value in positions(pd.Index(marked.dropna())):
-        ax.axvline(value, color=GREY, lw=0.8, ls=":", zorder=0)
+    for value in positions(pd.Index(edges)):
+        ax.axvline(value, color=GREY, lw=1, ls=":", zorder=0)
+        ax.set_title("The data lies between the dotted lines.", fontsize=9)
     _scale_ticks(ax, curve.index)
     return figure
 
@@ -172,7 +175,7 @@ def _scale_ticks(ax: Axes, values: pd.Index) -> None:
         ax.xaxis.set_major_formatter("{x:g} days")
 
 
-def _histogram(ax: Axes, values: np.ndarray) -> None:
+def _histogram(ax: Axes, values: np.ndarray, n_missing: int) -> None:
     """On a log scale, so that a few rows can be told from none."""
     distinct, counts = np.unique(values, return_counts=True)
     if 1 < len(distinct) <= 2 * _BINS:
@@ -181,6 +184,6 @@ def _histogram(ax: Axes, values: np.ndarray) -> None:
     else:
         ax.hist(values, _BINS, color=GREY)
     ax.set_yscale("log")
-    ax.set_ylim(bottom=0.5)
+    ax.set_ylim(0.5, 2 * max(ax.dataLim.y1, n_missing))
     ax.yaxis.set_major_formatter("{x:,.0f}")
     ax.minorticks_off()

@@ -44,7 +44,7 @@ def probe_page(survey: Any, notes: list[str]) -> str:
         ranked=inline(attacked.plot(Figure())),
         kinds=_table(attacked.summary.map(_count_or_output).reset_index()),
         extremes=_table(extremes),
-        failures=_table(attacked.failures.groupby("(kind)", sort=False).head(3)),
+        unanswered=_table(attacked.failures.groupby("(kind)", sort=False).head(3)),
         n_queries=survey.n_queries,
         seed=survey.seed,
     )

@@ -77,9 +77,9 @@ def notes(summary: pd.DataFrame) -> list[str]:
 def scope(summary: pd.DataFrame) -> str:
     """What the rates and their intervals rest on."""
     rows, seeds = summary["rows"].iloc[0], summary["seeds"].max()
-    if seeds == 1:
-        return f"{rows} rows and one seed a cell; 95% intervals leave out variation between seeds."
-    return f"{rows} rows and {seeds} seeds a cell; 95% intervals include variation between seeds."
+    once = " A global explainer ranks once a seed." * bool((summary["rankings"] < rows).any())
+    seeded, spread = ("one seed", "leave out") if seeds == 1 else (f"{seeds} seeds", "include")
+    return f"{rows} rows and {seeded} a cell; 95% intervals {spread} variation between seeds.{once}"
 
 
 HEADINGS = ["Attack", "Fidelity", "Explainer", "No attack", "Top-1", "Top-3"]

@@ -205,3 +205,22 @@ def test_explain_over_two_processes_writes_the_serial_files(tmp_path):
         assert done.exit_code == 0, done.stderr
     for name in ("attributions.csv", "stderr.csv"):
         pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / f"by{k}" / name) for k in (1, 2)))
+
+
+def test_probe_leads_with_the_gap_that_lightgbm_takes_for_zero(tmp_path):
+    done = cli("probe loans.csv --model model.txt --target REPAID --random-rows 2000")
+    assert done.exit_code == 0, done.stderr
+    assert "A missing 'income' scores among the lowest values" in done.stdout
+    witnesses = pd.read_csv(tmp_path / "results/adversaries.csv").query("`(goal)` == 'prototype'")
+    assert witnesses["income"].tolist() == X["income"].iloc[witnesses["(prototype)"] - 1].tolist()
+    assert "residual" in (tmp_path / "results/probe.html").read_text()
+
+
+def test_probe_keeps_the_target_from_a_model_that_takes_every_column():
+    done = cli(
+        "probe loans.csv --model rules:blind --target repaid --drop id --vary income --random-rows 40"
+    )
+    assert done.exit_code == 0, done.stderr
+    assert "Only 1 of the 4 features were varied" in done.stdout
+    assert cli("probe loans.csv --model rules:broken").exit_code == 3
+    assert cli("probe loans.csv --model model.txt --vary salary").exit_code == 2

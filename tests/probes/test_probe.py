@@ -192,6 +192,7 @@ def test_the_page_leads_with_the_concerns_and_keeps_names_as_text(tmp_path):
     )
     page = survey.save(tmp_path).read_text()
     assert "<b>" not in page
+    assert 'class="failed"' not in page
     assert (
         page.index("3 things deserve attention")
         < page.index("&lt;b&gt;$debt_$")
