@@ -14,7 +14,9 @@ if TYPE_CHECKING:
         integrations,
         io,
         probes,
+        repair,
         testing,
+        verify,
     )
     from robustxai.auditing import audit
     from robustxai.core import (
@@ -59,8 +61,10 @@ __all__ = [
     "io",
     "leaderboard",
     "probes",
+    "repair",
     "run",
     "testing",
+    "verify",
 ]
 
 _HOMES = {

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import robustxai
-from robustxai.cli import _models
+from robustxai.cli import _models, _proofs
 from robustxai.cli._options import Jobs, Out, Scheduler
 from robustxai.cli._status import UNFINISHED, fail, handled
 
@@ -31,6 +31,8 @@ def main(
 app.command()(_models.audit)
 app.command()(_models.explain)
 app.command()(_models.probe)
+app.command()(_proofs.verify)
+app.command()(_proofs.repair)
 
 
 @app.command()

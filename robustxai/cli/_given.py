@@ -23,7 +23,7 @@ class Given:
     caught: list[warnings.WarningMessage]
 
     def open(self, also: Sequence[str]) -> None:
-        groups = dict(text.partition("=")[::2] for text in self.options["group"] or ())
+        groups = dict(text.partition("=")[::2] for text in self.options.get("group") or ())
         if not all(groups.values()):
             raise rx.InputError("Give --group as NAME=COLUMN,COLUMN.")
         self.X, self._table = self.read(self.options["data"], [n for n in also if n not in groups])
@@ -67,6 +67,11 @@ class Given:
         names["background"] = self.options["background"]
         return {what: name for what, name in names.items() if name}
 
+    def tell(self) -> None:
+        """Print the notes on standard error."""
+        for note in self.notes:
+            print(f"Note: {note}", file=sys.stderr)
+
     @property
     def notes(self) -> list[str]:
         from sklearn.exceptions import InconsistentVersionWarning
@@ -88,10 +93,12 @@ def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always", rx.ReadWarning)
-        if (source := options["model"]) is None and options["prediction"] is None:
+        if (source := options["model"]) is None and options.get("prediction") is None:
             raise rx.InputError("Give --model, or --prediction for logged decisions.")
         if source is not None and options.get("prediction") is not None:
             raise rx.InputError("Give either --model or --prediction, not both.")
+        if source and "://" in source and "timeout" not in options:
+            raise rx.InputError("This needs the model itself, and not an endpoint.")
         if source and "://" in source:
             limits = {k: options[k] for k in ("timeout", "retries", "batch_rows", "max_queries")}
             model: Any = rx.io.Endpoint(source, token=os.environ.get(o.TOKEN_VARIABLE), **limits)
@@ -102,6 +109,7 @@ def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
             }
             model = None if source is None else rx.io.load_model(source, **trust)
         given = Given(options, model, caught)
-        given.open(also)
+        if options["data"] is not None:
+            given.open(also)
         prepare_folder(options["out"])
         yield given

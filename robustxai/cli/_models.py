@@ -133,8 +133,7 @@ def explain(
     from robustxai.core.text import printable
 
     typer.echo("\n".join(map(printable, repr(result).splitlines())))
-    for note in given.notes:
-        typer.echo(f"Note: {note}", err=True)
+    given.tell()
     typer.echo(f"\nAttributions: {out / 'attributions.csv'}\nReport: {page}")
 
 
@@ -188,6 +187,5 @@ def probe(
             random_state=seed,
         )
         page = survey.save(out, notes=given.notes)
-    for note in given.notes:
-        typer.echo(f"Note: {note}", err=True)
+    given.tell()
     typer.echo(f"{survey}\n\nReport: {page}")

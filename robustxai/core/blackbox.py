@@ -73,6 +73,14 @@ class BlackBox:
             raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
         return model
 
+    def require_one_output(self) -> None:
+        """Refuse a model of many classes, unless one of them was picked."""
+        if self.classes is not None and self.output is None:
+            raise InputError(
+                "This follows one class. Pick it with output= (--output). "
+                + suggest("", self.classes)
+            )
+
     def inputs(self, X: Table) -> Table:
         """The columns of ``X`` that the model takes."""
         if not isinstance(X, pd.DataFrame) or self.columns is None:

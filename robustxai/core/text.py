@@ -16,6 +16,22 @@ def show_cell(cell: Any) -> str:
     return str(cell).removesuffix(" 00:00:00")
 
 
+def show_apart(*cells: Any) -> list[str]:
+    """The cells, with as many digits as it takes to tell unequal ones apart."""
+    words = [*map(show_cell, cells)]
+    for digits in range(7, 18):
+        if len(set(words)) < len(set(cells)):
+            words = [
+                f"{c:.{digits}g}" if isinstance(c, float | np.floating) else str(c) for c in cells
+            ]
+    return words
+
+
+def show_beside(number: float, scale: float) -> str:
+    """The number to as many places as give three digits of ``scale``."""
+    return f"{number:z,.{max(0, 2 - int(np.floor(np.log10(abs(scale) or 1))))}f}"
+
+
 def show_share(share: float) -> str:
     """A percentage that is rounded to 0 or 100 only if it is."""
     digits = next((d for d in range(5) if 10 ** (1 - d) <= 100 * min(share, 1 - share)), 0)

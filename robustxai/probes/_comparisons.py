@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri, stdtrit
 from sklearn.neighbors import NearestNeighbors
 
 from robustxai.core.embedding import Embedding, whitening
@@ -57,7 +58,13 @@ class Pairs:
         own = parts.sum(axis=1)
         rows = np.append(self.starts, self.ends)
         influence = np.bincount(rows, np.append(own, parts - weights * own[:, None]))
-        return value, float(np.sqrt(influence @ influence * len(own) / (len(own) - 1 or np.nan)))
+        # A few rows can carry the whole figure, as for a rare category. So each is left out in
+        # turn, and Student's allowance is made for how many count.
+        carried = weights * below / total
+        shares = np.bincount(rows, np.append(carried.sum(axis=1), carried))
+        influence = influence / np.maximum(1 - shares, 0.1)
+        allowance = stdtrit(max(4 / (shares @ shares) - 1, 1), 0.975) / ndtri(0.975)
+        return value, float(allowance * np.linalg.norm(influence)) if len(own) > 1 else np.nan
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_QUERIES = 50_000_000
-_MAX_LEVELS = 50
+_MAX_LEVELS, _FIRST_TRIES, _PATIENCE = 50, 8, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,7 +30,7 @@ class Dependence:
     #: By grid value: the ``average`` with its ``stderr``, ``where`` the value lies, the ``rows``
     #: of ``X`` that are near it, and the ``problem`` if some row got no answer there.
     table: pd.DataFrame
-    #: Rows x grid.
+    #: Rows x grid. NaN for no answer, and for the rows left untried after 100 refusals.
     ice: pd.DataFrame
     #: The rows of ``ice`` at each decile of the prediction.
     deciles: pd.DataFrame
@@ -183,22 +183,25 @@ def _curves(
     """Rows x grid of scores, and each grid value's problem."""
     ice, refusals = np.empty((len(positions), wheres.shape[1])), {}
 
-    def fill(places: IntArray) -> str | None:
+    def fill(places: IntArray) -> bool:
         # A row's queries go one after the other, which makes trees a good deal faster.
         for part in batches(len(positions), len(places), subject.batch_rows):
             n = part.stop - part.start
             changes = {j: np.tile(values[places], n) for j, values in cells.items()}
             answers = subject.vary(positions[part].repeat(len(places)), changes)
             if answers.errors:
-                return answers.problem
+                return False
             ice[part, places] = answers.scores.reshape(n, -1)
-        return None
+        return True
 
     # Odd values go apart, so that the others reach the model in their own dtype.
     for places in pd.DataFrame(wheres.T).groupby([*range(len(wheres))]).indices.values():
-        for k in places.tolist() if (refusal := fill(places)) else ():
-            if said := refusal if len(places) == 1 else fill(np.array([k])):
-                ice[:, k], refusals[k] = np.nan, said
+        for k in () if fill(places) else places.tolist():
+            changes = {j: np.full(len(positions), values[k]) for j, values in cells.items()}
+            answers = subject.vary(positions, changes, _FIRST_TRIES)
+            if _FIRST_TRIES < answers.n_tried < len(positions):  # only some rows are refused
+                answers = subject.vary(positions, changes, _PATIENCE)
+            ice[:, k], refusals[k] = answers.scores, answers.problem * bool(answers.errors)
     return ice, [
         refusals.get(k) or (f"{NO_NUMBER[:-1]} for {n:,} of {len(ice):,} rows." if n else "")
         for k, n in enumerate(np.isnan(ice).sum(axis=0).tolist())

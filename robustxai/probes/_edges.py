@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from robustxai.core.text import show_share
+from robustxai.core.text import show_beside, show_share
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.probes._column import INSIDE, OUTSIDE, Scale
 from robustxai.probes._concern import MISSING_VALUE, REVERSAL, Concern
@@ -17,7 +17,7 @@ REACHES = (0.03, 0.1, 0.2, 0.33, 0.6, 1.0, 2.0, 3.0)
 #: The least mean change that counts, in standard deviations of the real rows' outputs.
 MATERIAL = 0.2
 _TREND, _TIE, _TAIL = 0.1, 0.01, 0.05
-_SURE, _BENDING = 4, 3
+_SURE, _BENDING, _WAVY = 4, 3, 3
 _ROWS_TO_LEARN_FROM = 30
 
 
@@ -45,34 +45,44 @@ class Edges:
 
     def _missing(self) -> Iterator[Concern]:
         """A gap that does better than most people's values, and no worse than nearly all."""
-        subject, name, at_gap = self._subject, self._column.name, self._average[-1]
-        known, counts = self._average[self._inside], self._table["rows"].to_numpy()[self._inside]
-        changes = self._ice[:, -1] - subject.scores[self._positions]
-        usual = np.average(known, weights=counts)
-        if not abs(at_gap - usual) >= self._least or self._is_borne_out(abs(at_gap - usual)):
+        subject, column = self._subject, self._column
+        answered = np.flatnonzero(~np.isnan(self._ice[:, -1]))
+        if not len(answered):
             return
-        sign, tie = np.sign(at_gap - usual), _TIE * np.ptp(known)
+        curves, gaps = self._ice[answered][:, self._inside], self._ice[answered, -1]
+        known, counts = curves.mean(axis=0), self._table["rows"].to_numpy()[self._inside]
+        at_gap, usual = gaps.mean(), np.average(known, weights=counts)
+        sign, tie, size = np.sign(at_gap - usual), _TIE * np.ptp(known), abs(at_gap - usual)
         lead = sign * (at_gap - known)
         beaten, ahead = (counts[side].sum() / counts.sum() for side in (lead > tie, lead < -tie))
-        if beaten <= 0.5 or ahead > _TAIL:
+        past = np.abs(gaps - gaps.clip(curves.min(axis=1), curves.max(axis=1)))
+        if size >= self._least and beaten > 0.5 and ahead <= _TAIL:
+            extent = (
+                f"{'higher' if sign > 0 else 'lower'} than any value in the data"
+                if beaten == 1
+                else f"among the {'highest' if sign > 0 else 'lowest'} values"
+            )
+            said = (
+                f"scores {extent}: {show_beside(at_gap, size)} on average, against "
+                f"{show_beside(usual, size)} for the values that rows have"
+            )
+            shown = sign * (gaps - subject.scores[self._positions[answered]])
+        elif (size := past.mean()) >= self._least + subject.noise:
+            said = f"takes a row {show_beside(size, size)} past what any value gives it, on average"
+            shown = past
+        else:
             return
-        extent = (
-            f"{'higher' if sign > 0 else 'lower'} than any value in the data"
-            if beaten == 1
-            else f"among the {'highest' if sign > 0 else 'lowest'} values"
-        )
-        n = self._column.n_missing
+        if self._is_borne_out(size):
+            return
+        share = f"missing in {show_share(column.n_missing / len(subject.rows))} of the rows"
         yield Concern(
             kind=MISSING_VALUE,
-            feature=name,
-            size=float(abs(at_gap - usual)),
-            summary=f"A missing {name!r} scores {extent}: {at_gap:.3g} on average, against "
-            f"{usual:.3g} for the values that rows have. "
-            + (
-                f"It is missing in {show_share(n / len(subject.rows))} of the rows." * bool(n)
-                or "It is never missing in the data."
-            ),
-            witnesses=self._witnesses(int(np.argmax(sign * changes)), [len(self._grid) - 1]),
+            feature=column.name,
+            size=float(size),
+            summary=f"A missing {column.name!r} {said}"
+            + ", where there is an answer" * (len(answered) < len(self._ice))
+            + f". It is {share if column.n_missing else 'never missing in the data'}.",
+            witnesses=self._witnesses(answered[shown.argmax()], [len(self._grid) - 1]),
         )
 
     def _is_borne_out(self, size: float) -> bool:
@@ -97,6 +107,9 @@ class Edges:
             counts = self._table["rows"].to_numpy()[inside].cumsum()
             trends = _trends(within, int(np.searchsorted(counts, counts[-1] / 2)), slack)
             onward = past * trends[:, None]
+        average = self._average[inside]
+        if np.abs(np.diff(average)).sum() > _WAVY * np.ptp(average):  # it has no trend to keep
+            least = max(least, 1.5 * np.ptp(within, axis=1).mean())
         turns = np.maximum.accumulate(onward, axis=1) - onward
         # A curve that has turned inside the data may go on as it was.
         steps = np.abs(self._grid[[inside[-2], inside[-1], *outside]] - self._grid[inside[-1]])
@@ -111,6 +124,8 @@ class Edges:
         edge += f" ({column.words(self._grid[inside[-1]])})"
         ways = ("rises", "falls") if trends @ turns[:, k] > 0 else ("falls", "rises")
         course = f"{ways[0]} towards the {edge}, and then turns round: it {ways[1]}"
+        if abs(trends @ turns[:, k]) < 0.9 * turns[:, k].sum():
+            course = f"rises in some rows and falls in others towards the {edge}. Each turns round,"
         if idle:
             course = f"is flat up to the {edge}, and then moves"
         onset = f" That shows from {column.words(self._grid[first])}." * bool(first != at)
@@ -121,7 +136,7 @@ class Edges:
             kind=REVERSAL,
             feature=column.name,
             size=float(sizes[k]),
-            summary=f"The output {course} by {sizes[k]:.3g} on average at "
+            summary=f"The output {course} by {show_beside(sizes[k], sizes[k])} on average at "
             f"{column.words(self._grid[at])}.{onset}",
             witnesses=self._witnesses(worst, [peak, at]),
             curve=self._table["average"].iloc[shown],

@@ -157,16 +157,19 @@ def probe(
 def _notes(subject: Subject, curves: dict[str, Dependence]) -> list[str]:
     notes = []
     for kind, values in [(MISSING, "a missing value"), (OUTSIDE, "some values outside the data")]:
-        tables = {name: d.table[d.table["where"] == kind] for name, d in curves.items()}
-        said = {name: t["problem"].max() for name, t in tables.items() if t["problem"].any()}
-        if said:
-            names = [*map(repr, said)]
-            names[5:] = [f"{len(names) - 5} more"] * (len(names) > 5)
-            where = "any feature" if len(said) == len(curves) > 1 else listed(names)
-            first = next(iter(said.values())).splitlines()[0]
-            notes.append(
-                f"The model cannot take {values} in {where}. {textwrap.shorten(first, 200)}"
-            )
+        said: dict[bool, dict[str, str]] = {True: {}, False: {}}
+        for name, found in curves.items():
+            failed = ((found.table["where"] == kind) & (found.table["problem"] != "")).to_numpy()
+            if failed.any():
+                always = found.ice.loc[:, failed].isna().all().any()
+                said[always][name] = found.table["problem"][failed].iloc[0]
+        for always, own in said.items():
+            if names := [*map(repr, own)]:
+                names[5:] = [f"{len(names) - 5} more"] * (len(names) > 5)
+                where = "any feature" if len(own) == len(curves) > 1 else listed(names)
+                first = textwrap.shorten(next(iter(own.values())).splitlines()[0], 200)
+                who = "The model" if always else "In some rows, and not in others, the model"
+                notes.append(f"{who} cannot take {values} in {where}. {first}")
     if len(curves) < len(subject.columns):
         notes.append(f"Only {len(curves)} of the {len(subject.columns)} features were varied.")
     if subject.noise:

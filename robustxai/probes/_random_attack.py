@@ -121,14 +121,16 @@ def attack(
     summary[["lowest", "median", "highest"]] = [
         np.quantile(own, [0, 0.5, 1]) if len(own) else [np.nan] * 3 for own in predictions.values()
     ]
-    failed, their_kinds, problems = ([each[k] for each in failures] for k in range(3))
+    failed, their_kinds, problems = zip(*failures, strict=True) if failures else [()] * 3
     return RandomAttack(
         output=subject.output,
         summary=summary,
         predictions=predictions,
         highest=subject.show(highest.rows, kind=highest.kinds, output=highest.merits),
         lowest=subject.show(lowest.rows, kind=lowest.kinds, output=-lowest.merits),
-        failures=subject.show(np.reshape(failed, (-1, width)), kind=their_kinds, problem=problems),
+        failures=subject.show(
+            np.reshape(failed, (-1, width)), kind=[*their_kinds], problem=[*problems]
+        ),
         _failed={kind: [row for row, own, _ in failures if own == kind] for kind in kinds},
     )
 

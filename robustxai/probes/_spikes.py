@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.text import listed
+from robustxai.core.text import listed, show_apart, show_beside
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.probes._column import Scale
 from robustxai.probes._concern import SPIKE, Concern
@@ -15,11 +15,11 @@ from robustxai.probes._random_attack import IN_RANGE, Leaders
 from robustxai.probes._subject import Subject
 
 #: The least mean height on a smooth model and on a jagged one, in standard deviations of the real
-#: rows' outputs. In between, it is so many times the feature's next highest bump.
-SMOOTH, JAGGED, STANDS_OUT = 0.25, 1.0, 4
+#: rows' outputs. In between, it is so many times the feature's fourth highest bump.
+SMOOTH, JAGGED, STANDS_OUT = 0.25, 1.0, 5
 #: How far to each side the output must have come back, in ``Scale.place``.
 REACH = 0.03
-_STEPS, _COMMONEST = 1500, 500
+_STEPS, _COMMONEST, _FEWEST_VALUES, _MAX_SPIKES = 1500, 500, 10, 3
 _SUSPECTS, _ROWS_TO_FIT = 4, 30_000
 _TRIALS, _MAX_OTHERS, _ROWS_TO_CONFIRM = 3, 2, 200
 
@@ -67,24 +67,26 @@ class _Bump:
     sign: int
     row: FloatArray
     values: FloatArray
-    #: The highest bump elsewhere in this feature, on any row's line.
-    rival: float
 
 
 def spikes(subject: Subject, places: Sequence[int], rows: FloatArray) -> Iterator[Concern]:
     """Scan each feature finely through these rows, and try what stands out on real rows."""
     real = subject.rows[subject.sample("confirming", _ROWS_TO_CONFIRM)]
-    told: list[set[int]] = []
-    for j in places:
-        column = subject.columns[j]
-        if not isinstance(column, Scale):
-            continue
-        for bump in _bumps(subject, j, column, rows)[:_TRIALS]:
-            # A spike in several features is told once.
-            if (confirmed := _confirm(subject, j, bump, real)) and {j, *confirmed[0]} not in told:
-                told.append({j, *confirmed[0]})
-                yield _concern(subject, j, column, bump, *confirmed)
-                break
+    tellers: dict[frozenset[int], int] = {}
+    scales = {j: c for j in places if isinstance(c := subject.columns[j], Scale)}
+    scans = {j: _bumps(subject, j, column, rows) for j, column in scales.items()}
+    jags = max((rival for _, rival in scans.values()), default=0.0)
+    for j, (spots, rival) in scans.items():
+        bars = [max(SMOOTH * subject.spread, STANDS_OUT * height) for height in (rival, jags)]
+        for alike in spots:
+            for bump in alike[:_TRIALS]:
+                if found := _confirm(
+                    subject, j, bump, real, min(bars[0], JAGGED * subject.spread), bars[1]
+                ):
+                    # A spike in several features is told by one of them.
+                    if tellers.setdefault(frozenset([j, *found[0]]), j) == j:
+                        yield _concern(subject, j, scales[j], bump, *found)
+                    break
 
 
 def _line(column: Scale) -> FloatArray:
@@ -98,26 +100,42 @@ def _line(column: Scale) -> FloatArray:
     return line[(line >= column.low) & (line <= column.high)]
 
 
-def _bumps(subject: Subject, j: int, column: Scale, rows: FloatArray) -> list[_Bump]:
-    """The highest peak and the deepest dip on each row's line, largest first."""
-    line, found = _line(column), []
-    places, middle = column.place(line), np.arange(len(line))
-    starts = np.searchsorted(places, places - REACH)
+def _bumps(
+    subject: Subject, j: int, column: Scale, rows: FloatArray
+) -> tuple[list[list[_Bump]], float]:
+    """For each of the places with the largest peaks or dips, the rows' own there, largest first.
+
+    Then the height of the next bump, of which a jagged model has many.
+    """
+    line = _line(column)
+    places, everywhere = column.place(line), np.arange(len(line))
+    # However few values there are, the next one on each side counts as near.
+    steps = (len(line) >= _FEWEST_VALUES) + (len(line) >= 3 * _FEWEST_VALUES)
+    starts = np.minimum(np.searchsorted(places, places - REACH), everywhere - steps).clip(min=0)
     stops = np.searchsorted(places, places + REACH, side="right")
-    if not len(middle := middle[(starts < middle) & (stops > middle + 1)]):
-        return []
+    stops = np.maximum(stops, everywhere + 1 + steps).clip(max=len(line))
+    if not len(middle := everywhere[(starts < everywhere) & (stops > everywhere + 1)]):
+        return [], 0.0
     windows = np.column_stack([starts[middle], middle, middle + 1, stops[middle]]).ravel()
     scores = np.array([np.append(_scores(subject, row[None], j, line), np.nan) for row in rows])
     curves = np.vstack([scores, -scores])
     lows = np.fmin.reduceat(curves, windows, axis=1)
     heights = np.nan_to_num(curves[:, middle] - np.maximum(lows[:, ::4], lows[:, 2::4]))
-    for k in np.flatnonzero(heights.max(axis=1) >= SMOOTH * subject.spread).tolist():
-        height, top = heights[k].max(), middle[heights[k].argmax()]
-        over = np.flatnonzero(curves[k] <= curves[k, top] - 0.9 * height)
-        around = line[[over[over < top][-1], top, over[over > top][0]]]
-        rival = heights[:, np.abs(places[middle] - places[top]) > 2 * REACH].max(initial=0)
-        found.append(_Bump(height, 1 if k < len(rows) else -1, rows[k % len(rows)], around, rival))
-    return sorted(found, key=lambda bump: -bump.height)
+    found = []
+    for _ in range(_MAX_SPIKES):
+        centre = middle[heights.max(axis=0).argmax()]
+        near = (np.abs(places[middle] - places[centre]) <= 2 * REACH) | (abs(middle - centre) <= 2)
+        own, heights, alike = heights * near, heights * ~near, []
+        for k in np.flatnonzero(own.max(axis=1) >= SMOOTH * subject.spread).tolist():
+            curve, height, top = curves[k, :-1], own[k].max(), middle[own[k].argmax()]
+            over = np.flatnonzero(curve <= curve[top] - 0.9 * height)
+            ends = np.array([over[over < top][-1], over[over > top][0]])
+            # The top of a hill is no spike: its sides go on falling.
+            if not (curve[ends] - curve.take(2 * ends - top, mode="clip") > height / 2).all():
+                around = line[[ends[0], top, ends[1]]]
+                alike.append(_Bump(height, 1 if k < len(rows) else -1, rows[k % len(rows)], around))
+        found.append(sorted(alike, key=lambda bump: -bump.height))
+    return found, heights.max()
 
 
 def _scores(subject: Subject, rows: FloatArray, j: int, values: FloatArray) -> FloatArray:
@@ -128,12 +146,12 @@ def _scores(subject: Subject, rows: FloatArray, j: int, values: FloatArray) -> F
 
 
 def _confirm(
-    subject: Subject, j: int, bump: _Bump, real: FloatArray
+    subject: Subject, j: int, bump: _Bump, real: FloatArray, alone: float, least: float
 ) -> tuple[list[int], FloatArray, FloatArray] | None:
     """The few other cells that real rows need for the spike, those rows, and their scores.
 
-    Trees have many jags, and each holds for few rows. So a spike that needs other cells must stand
-    out from them, however high it is. Noise averages out.
+    Its mean height must reach ``alone`` with no other cell, or else ``least``: trees have many
+    jags, and each holds for few rows. Noise averages out.
     """
 
     def given(cells: Sequence[int], rows: FloatArray) -> FloatArray:
@@ -141,7 +159,7 @@ def _confirm(
 
     others = [k for k in range(real.shape[1]) if k != j]
     needed: list[int] = []
-    least = max(SMOOTH * subject.spread, STANDS_OUT * bump.rival)
+    best, found = 0.0, None
     for n in range(min(_MAX_OTHERS * (bump.height >= least), len(others)) + 1):
         if n == 1:
             without = (given([m for m in others if m != k], real[:20]) for k in others)
@@ -149,9 +167,12 @@ def _confirm(
             needed = [others[k] for k in np.argsort(left, kind="stable")]
         rows = given(needed[:n], real)
         scores = _scores(subject, rows, j, bump.values)
-        if _height(scores, bump.sign) >= (least if n else min(least, JAGGED * subject.spread)):
-            return needed[:n], rows, scores
-    return None
+        height = _height(scores, bump.sign)
+        if height >= max(least if n else alone, 1.5 * best):
+            best, found = height, (needed[:n], rows, scores)
+        if 1.5 * best > bump.height:  # a further cell could add little
+            break
+    return found
 
 
 def _height(scores: FloatArray, sign: int) -> float:
@@ -172,13 +193,17 @@ def _concern(
     rows: FloatArray,
     scores: FloatArray,
 ) -> Concern:
-    size, (before, top, after) = _height(scores, bump.sign), map(column.words, bump.values)
+    size = _height(scores, bump.sign)
+    before, top, after = show_apart(*pd.Series(column.labels(bump.values)))
     named = [
         f"{subject.columns[k].name!r} is {subject.columns[k].words(bump.row[k])}" for k in others
     ]
     within = int(((column.cells > bump.values[0]) & (column.cells < bump.values[2])).sum())
     heights = (bump.sign * (scores[:, 1:2] - scores[:, ::2])).min(axis=1)
-    witnesses = np.tile(rows[i := int(np.nanargmin(np.abs(heights - size)))], (3, 1))
+    shown = np.flatnonzero(heights >= min(size, np.nanmax(heights)) / 2)
+    i = shown[np.argsort(heights[shown])[len(shown) // 2]]
+    share = len(shown) / np.isfinite(heights).sum()
+    witnesses = np.tile(rows[i], (3, 1))
     witnesses[:, j] = bump.values
     places = column.place(bump.values)
     line = np.linspace(places[0] - 4 * REACH, places[2] + 4 * REACH, 200)
@@ -188,9 +213,10 @@ def _concern(
         kind=SPIKE,
         feature=column.name,
         size=float(size),
-        summary=f"At {column.name!r} = {top} the output is {size:.3g} "
+        summary=f"At {column.name!r} = {top} the output is {show_beside(size, size)} "
         f"{'higher' if bump.sign > 0 else 'lower'} on average than at both {before} and {after}"
         + (f", where {listed(named)}" if named else "")
+        + f". It shows in {share:.0%} of the rows" * bool(share < 0.8)
         + f". Real rows between those two values: {within:,}.",
         witnesses=subject.show(witnesses, what=["before", "spike", "after"], output=scores[i]),
         curve=pd.Series(curve, pd.Index(column.labels(line), name=column.name)),

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.blackbox import ROUNDING, BlackBox
-from robustxai.core.errors import InputError, ModelError, ModelUnavailable, check_count, suggest
+from robustxai.core.errors import InputError, ModelError, ModelUnavailable, check_count
+from robustxai.core.outcomes import Outcomes
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_table, find_column
 from robustxai.core.types import BATCH_CELLS, FloatArray, IntArray, Table
-from robustxai.probes._column import column_of
-from robustxai.probes._outcomes import Outcomes
+from robustxai.probes._column import INSIDE, column_of
 
 NO_NUMBER = "The model answered NaN or infinity."
-_ROWS_ASKED_TWICE = 256
+_ROWS_ASKED_TWICE, _UNANSWERED = 256, 200
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,7 @@ class Subject:
     ) -> None:
         X = as_table(X)
         self.seed, self.box = check_seed(random_state), BlackBox.of(model, X, output)
-        if self.box.classes is not None and self.box.output is None:
-            raise InputError(
-                "A probe follows one class. Pick it with output= (--output). "
-                + suggest("", self.box.classes)
-            )
+        self.box.require_one_output()
         self.output, self.X = self.box.describe(), self.box.inputs(X)
         self.index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(X))
         self.schema = Schema(self.X, categorical=categorical, groups=groups)
@@ -64,12 +60,20 @@ class Subject:
         # A call with a DataFrame often costs milliseconds. An array does best in the cache.
         cells = BATCH_CELLS // (2 if isinstance(X, pd.DataFrame) else 8)
         self.batch_rows = max(1, cells // self.X.shape[1])
+        #: Some made rows that got no answer, though all their cells lie in the data's range.
+        self.unanswered: list[FloatArray] = []
         self.outcomes = None if y is None else Outcomes(y, X, self.box, self.scores)
 
     @cached_property
     def scores(self) -> FloatArray:
         """Of the real rows."""
-        return self.box.score(self.box.ask(self.X), self.box.output)
+        reply = self.box.ask(self.X, gaps=True)
+        if (bad := pd.isna(reply).reshape(len(reply), -1).any(axis=1)).any():
+            raise ModelError(
+                f"The model answered NaN or infinity for {bad.sum():,} of the real rows, such as "
+                f"row {self.index[bad.argmax()]}. Mend that first, or leave those rows out."
+            )
+        return self.box.score(reply, self.box.output)
 
     @cached_property
     def rounding(self) -> float:
@@ -110,46 +114,65 @@ class Subject:
     def show(self, rows: FloatArray, **leading: Any) -> pd.DataFrame:
         """The rows, readable, after the ``leading`` columns, whose names get brackets."""
         cells = {f"({name.replace('_', ' ')})": values for name, values in leading.items()}
-        cells |= {c.name: c.labels(own) for c, own in zip(self.columns, rows.T, strict=True)}
-        return pd.DataFrame(cells)
+        schema, rows = self._holding(rows.copy())
+        return pd.concat([pd.DataFrame(cells), schema.display(rows)], axis=1)
 
     def ask(self, rows: FloatArray, patience: int = 1) -> Answers:
         """About these encoded rows, until the model has refused ``patience`` of them."""
-        return self._attempt(len(rows), lambda part: self._table(rows[part].copy()), patience)
+        return self._attempt(len(rows), lambda part: rows[part].copy(), None, patience)
 
-    def vary(self, positions: IntArray, changes: Mapping[int, FloatArray]) -> Answers:
+    def vary(
+        self, positions: IntArray, changes: Mapping[int, FloatArray], patience: int = 1
+    ) -> Answers:
         """About the real rows at these positions, with some features' values replaced."""
 
-        def table(part: slice) -> Table:
-            if isinstance(self.X, pd.DataFrame) and not self.schema.is_plain:
-                frame = self.X.take(positions[part]).set_axis(range(part.stop - part.start))
-                for j, values in changes.items():
-                    feature, codes = self.columns[j].holding(values[part])
-                    for column, cells in feature.decode(codes).items():
-                        frame[column] = pd.Series(cells, dtype=cells.dtype)
-                return frame
-            rows = self.rows.take(positions[part], axis=0)
+        def rows(part: Any) -> FloatArray:
+            own = self.rows.take(positions[part], axis=0)
             for j, values in changes.items():
-                rows[:, j] = values[part]
-            return self._table(rows)
+                own[:, j] = values[part]
+            return own
 
-        return self._attempt(len(positions), table, 1)
+        def frame(part: slice) -> Table:
+            own = self.X.take(positions[part]).set_axis(range(part.stop - part.start))  # type: ignore[union-attr]
+            for j, values in changes.items():
+                feature, codes = self.columns[j].holding(values[part])
+                for column, cells in feature.decode(codes).items():
+                    own[column] = pd.Series(cells, dtype=cells.dtype)
+            return own
 
-    def _table(self, rows: FloatArray) -> Table:
+        mixed = isinstance(self.X, pd.DataFrame) and not self.schema.is_plain
+        return self._attempt(len(positions), rows, frame if mixed else None, patience)
+
+    def _holding(self, rows: FloatArray) -> tuple[Schema, FloatArray]:
+        """A schema that can decode these rows, which are recoded in place to suit it."""
         features = list(self.schema.features)
         for j in np.flatnonzero(self.schema.categorical):
             features[j], rows[:, j] = self.columns[j].holding(rows[:, j])
-        return self.schema.with_features(features).decode(rows, spare=True)
+        return self.schema.with_features(features), rows
 
-    def _attempt(self, n: int, table: Callable[[slice], Table], patience: int) -> Answers:
-        """A batch that is refused is halved, until the row that causes it stands alone."""
+    def _attempt(
+        self,
+        n: int,
+        rows: Callable[[Any], FloatArray],
+        frame: Callable[[slice], Table] | None,
+        patience: int,
+    ) -> Answers:
+        """A batch that is refused is halved, until the row that causes it stands alone.
+
+        ``rows`` makes some of the rows afresh, and ``frame`` is a quicker way to their table.
+        """
+
+        def decoded(part: slice) -> Table:
+            schema, own = self._holding(rows(part))
+            return schema.decode(own, spare=True)
+
         errors: dict[int, str] = {}
         scores, start, size = np.full(n, np.nan), 0, self.batch_rows
         while start < n and len(errors) < patience:
             part = slice(start, min(start + size, n))
             try:
                 with np.errstate(all="ignore"):
-                    reply = self.box.ask(table(part), spare=True, gaps=True)
+                    reply = self.box.ask((frame or decoded)(part), spare=True, gaps=True)
             except ModelUnavailable:
                 raise
             except ModelError as error:
@@ -160,4 +183,10 @@ class Subject:
             if self.box.gives == "label":
                 scores[part][pd.isna(reply)] = np.nan
             start, size = part.stop, min(2 * size, self.batch_rows)
+        if len(self.unanswered) < _UNANSWERED and len(
+            bad := np.flatnonzero(np.isnan(scores[:start]))
+        ):
+            failed = rows(bad[:1000])
+            inside = [c.where(own) == INSIDE for c, own in zip(self.columns, failed.T, strict=True)]
+            self.unanswered += [*failed[np.all(inside, axis=0)][:1]]
         return Answers(scores, errors, start)

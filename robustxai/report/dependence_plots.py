@@ -98,9 +98,8 @@ def curves(
             spot = {"ha": "center", "va": "center", "transform": axes[0, 1].transAxes}
             axes[0, 1].text(0.5, 0.5, "no answer", rotation=90, **spot)
     bottom.set(xlabel=shorten(table.index.name), ylabel="rows")
-    title = {"title": shorten(table.index.name), "title_fontproperties": {"weight": "bold"}}
-    legend = {"loc": "outside upper center", "ncols": 3, "frameon": False, "fontsize": 9}
-    figure.legend(handles=handles, **title, **legend)
+    title: Any = {"title": shorten(table.index.name), "title_fontproperties": {"weight": "bold"}}
+    figure.legend(handles=handles, loc="outside upper center", ncols=3, frameon=False, **title)
     return figure
 
 
@@ -146,7 +145,7 @@ def surface(ax: Axes, values: pd.DataFrame, norm: Normalize) -> Any:
 
 
 def _ticks(axis: Any, labels: pd.Index, most: int) -> None:
-    places = range(len(labels) - 1, -1, -(1 + (len(labels) - 1) // most))
+    places = range(len(labels) - 1, -1, -(1 + max(len(labels) - 1, 0) // most))
     words = [shorten(_brief(labels[k]), 20) for k in places]
     slanted = axis.axis_name == "x" and sum(map(len, words)) > 30
     style = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if slanted else {}

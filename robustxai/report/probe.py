@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from robustxai.core.text import show_cell
+from robustxai.core.text import show_apart, show_beside, show_cell
 from robustxai.report import dependence_plots
 from robustxai.report._templates import render
 from robustxai.report.page import inline
@@ -25,6 +25,7 @@ def probe_page(survey: Any, notes: list[str]) -> str:
     found["(looks real)"] = [why or "yes" for why in searched.table["(why not)"]]
     about = [name for name in found if name not in curves and name.startswith("(")]
     extremes = pd.concat([attacked.highest.head(_LISTED), attacked.lowest.head(_LISTED)[::-1]])
+    scale = attacked.predictions["real"].std()
     brief = survey.in_brief()
     drawn = {k for _, k, _ in brief}
     return render(
@@ -37,7 +38,7 @@ def probe_page(survey: Any, notes: list[str]) -> str:
         impacts=inline(survey.comparisons.plot(Figure())),
         comparisons=_comparisons(survey.comparisons.table.loc[list(curves)]),
         curves=[inline(_near(found).plot(Figure())) for found in list(curves.values())[:_DRAWN]],
-        edges=_table(pd.DataFrame([_edges(found) for found in curves.values()])),
+        edges=_table(pd.DataFrame([_edges(found, scale) for found in curves.values()])),
         searched=searched.features,
         adversaries=_table(found[about + searched.features]),
         surfaces=inline(searched.plot(middle, Figure())),
@@ -61,6 +62,8 @@ def _concern(survey: Any, concern: Any, in_full: bool) -> dict[str, Any]:
         picture = dependence_plots.line(concern.curve, edges[: 2 * turned], output)
     elif in_full and concern.kind == "missing value":
         picture = _near(survey.dependence[concern.feature]).plot(Figure())
+    for name in varied:
+        witnesses = witnesses.assign(**{name: show_apart(*witnesses[name])})
     order = list(dict.fromkeys([*witnesses.columns[:2], *varied, *witnesses]))
     return {
         "kind": concern.kind,
@@ -84,17 +87,19 @@ def _near(found: Any) -> Any:
 
 
 def _count_or_output(number: float) -> str:
-    return f"{number:,}" if isinstance(number, int) else f"{number:.4g}" * bool(pd.notna(number))
+    return f"{number:,}" if isinstance(number, int) else show_cell(number) * bool(pd.notna(number))
 
 
-def _edges(found: Any) -> dict[str, Any]:
+def _edges(found: Any, scale: float) -> dict[str, Any]:
     table = found.table
     spans = {
         kind: table["average"][table["where"] == kind] for kind in ("inside", "outside", "missing")
     }
 
     def span(averages: pd.Series) -> str:
-        ends = dict.fromkeys(f"{x:.3g}" for x in (averages.min(), averages.max()) if pd.notna(x))
+        ends = dict.fromkeys(
+            show_beside(x, scale) for x in (averages.min(), averages.max()) if pd.notna(x)
+        )
         return ", ".join(filter(None, [" to ".join(ends), "no answer" * averages.hasnans]))
 
     return {
@@ -120,7 +125,7 @@ def _comparisons(table: pd.DataFrame) -> dict[str, Any]:
 def _table(table: pd.DataFrame) -> dict[str, Any]:
     def shown(name: str, cell: Any) -> str:
         if name in _MEASURED:
-            return "no answer" if pd.isna(cell) else f"{cell:.4g}"
+            return "no answer" if pd.isna(cell) else show_cell(float(cell))
         return show_cell(cell)[:200]
 
     rows = table.astype(object).to_numpy()

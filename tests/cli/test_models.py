@@ -218,7 +218,8 @@ def test_probe_leads_with_the_gap_that_lightgbm_takes_for_zero(tmp_path):
 
 def test_probe_keeps_the_target_from_a_model_that_takes_every_column():
     done = cli(
-        "probe loans.csv --model rules:blind --target repaid --drop id --vary income --random-rows 40"
+        "probe loans.csv --model rules:blind --target repaid --drop id",
+        *("--vary", "income", "--random-rows", "40"),
     )
     assert done.exit_code == 0, done.stderr
     assert "Only 1 of the 4 features were varied" in done.stdout

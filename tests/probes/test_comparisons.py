@@ -105,6 +105,16 @@ def test_the_standard_errors_match_the_spread_over_fresh_tables(starts):
         assert 0.85 < found[f"{name}_stderr"].mean() / found[name].std() < 1.25
 
 
+def test_the_interval_for_a_rare_flag_covers():
+    def found(seed):
+        Z = gaussian(150, 2, seed)
+        Z[:, 0] = np.arange(150) < 8
+        return comparisons(lambda T: T[:, 0] * T[:, 1], Z, features=[0], neighbours=20).table
+
+    table = pd.concat(map(found, range(200)))
+    assert 0.9 < (table["apc"].abs() < 1.96 * table["apc_stderr"]).mean() < 0.995
+
+
 def test_equal_rows_do_not_all_share_their_neighbours():
     found = comparisons(lambda T: T[:, 0], gaussian(2000, 1), starts=200, neighbours=10)
     assert found.pairs("x0")["end"].nunique() > 1000

@@ -105,8 +105,8 @@ def test_the_loss_by_class_is_scikit_learns_log_loss():
     found = dependence(PIPELINE, X, "income", y=Y, grid=[-1, 2])
     assert found.loss_name == "log-loss"
     for value, label in [(-1, "yes"), (2, "no"), (2, "yes")]:
-        chances = PIPELINE.predict_proba(X[Y == label].assign(income=value))
-        expected = log_loss(Y[Y == label], chances, labels=["no", "yes"])
+        chances = PIPELINE.predict_proba(X[label == Y].assign(income=value))
+        expected = log_loss(Y[label == Y], chances, labels=["no", "yes"])
         assert found.loss.loc[value, label] == pytest.approx(expected)
 
 

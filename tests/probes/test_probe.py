@@ -87,6 +87,7 @@ def test_a_spike_is_measured_and_bracketed():
     ("feature", "where"),
     [
         ("age", lambda T: T["age"] == 43),
+        ("age", lambda T: T["age"].between(43, 44)),
         ("income", lambda T: T["income"] == 50_000),
         ("income", lambda T: T["income"] == 99_999),
         ("debt", lambda T: T["debt"].between(0.3, 0.301) & (T["owner"] == 0)),
@@ -119,8 +120,9 @@ def test_a_spike_in_two_features_is_found_through_the_random_rows():
         lambda T: T.fillna(X.mean()) @ np.array([1e-4, 1e-4, 1, 1, 1]),
         lambda T: clean(T) + RNG.normal(0, 0.2, len(T)),
         lambda T: np.ones(len(T)),
+        lambda T: clean(T) + 0.3 * (T["age"] % 16 > 7),
     ],
-    ids=["a rule", "a band", "a bowl", "a line", "noise", "a constant"],
+    ids=["a rule", "a band", "a bowl", "a line", "noise", "a constant", "a wave"],
 )
 def test_ordinary_shapes_raise_no_concern(model):
     assert named(probe(model)) == []
@@ -184,6 +186,54 @@ def test_an_error_on_values_that_are_in_the_data_is_a_concern():
     assert changed[changed].index.tolist() == ["income", "age"]
 
 
+@pytest.mark.parametrize("fails", [lambda T: T["income"] == 50_000, lambda T: T["late"] == 3])
+def test_no_answer_at_one_exact_value_is_a_concern(fails):
+    table = X[X["late"] != 3]
+    (concern,) = probe(lambda T: clean(T).mask(fails(T)), table).concerns
+    assert (concern.kind, fails(concern.witnesses).tolist()) == ("no answer", [False, True])
+
+
+def test_two_spikes_for_a_few_rows_are_both_told_with_the_cell_that_they_need():
+    def model(T):
+        where = T["debt"].between(0.2, 0.205) | T["debt"].between(0.6, 0.605)
+        return clean(T) + 2 * (where & (T["age"] > 70))
+
+    survey = probe(model)
+    assert named(survey) == [("spike", "debt")] * 2
+    for concern in survey.concerns:
+        assert "where 'age' is 7" in concern.summary
+        assert np.ptp(concern.witnesses["(output)"]) == pytest.approx(2, abs=0.02)
+
+
+def test_among_twelve_values_a_spike_is_found_and_the_top_of_a_hill_is_not():
+    table = X.assign(month=1 + X.index % 12)
+    assert named(probe(lambda T: clean(T) + (T["month"] == 7), table)) == [("spike", "month")]
+    hill = probe(lambda T: clean(T) - (T["month"].fillna(3).clip(1, 12) - 6).abs(), table)
+    assert named(hill) == []
+
+
+def test_a_gap_that_only_some_rows_are_refused_for_is_still_judged():
+    def model(T):
+        assert not (T["debt"].isna() & (T["age"] < 21)).any()
+        return gapped(T)
+
+    survey = probe(model)
+    assert named(survey) == [("missing value", "debt")]
+    assert survey.notes[0].startswith("In some rows, and not in others")
+
+
+def test_a_gap_that_sends_rows_opposite_ways_is_a_concern():
+    survey = probe(lambda T: clean(T) + T["debt"].isna() * np.where(T["owner"] == 1, 2, -2))
+    assert named(survey) == [("missing value", "debt")]
+
+
+def test_large_outputs_keep_the_digits_that_differ_and_witnesses_their_dtypes():
+    table = X.astype({"owner": "category"})
+    (concern,) = probe(lambda T: 2e5 + 1000 * gapped(T.astype(float)), table).concerns
+    assert "200,010 on average" in concern.summary
+    assert concern.witnesses["owner"].dtype == table["owner"].dtype
+
+
 def test_the_page_leads_with_the_concerns_and_keeps_names_as_text(tmp_path):
     name = "<b>$debt_$</b>"
     survey = probe(
@@ -203,7 +253,9 @@ def test_the_page_leads_with_the_concerns_and_keeps_names_as_text(tmp_path):
         assert "'=age" in (tmp_path / f"{table}.csv").read_text()
 
 
-@pytest.mark.parametrize("table", [mixed_table(200), mixed_table(200)[["city"]], mixed_table(3)])
+@pytest.mark.parametrize(
+    "table", [mixed_table(200).assign(none=np.nan), mixed_table(200)[["city"]], mixed_table(3)]
+)
 def test_any_table_gives_a_page(table, tmp_path):
     survey = probe(lambda T: 1.0 * T["city"].isin(["Oslo"]), table, random_rows=400)
     assert next(iter(survey.dependence)) == "city"

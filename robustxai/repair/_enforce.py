@@ -1,0 +1,103 @@
+"""The least change to each tree's leaves that makes it monotone."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.errors import RobustXAIError
+from robustxai.core.types import FloatArray, IntArray, Table
+from robustxai.repair._compare import compare
+from robustxai.repair._leaves import leaf_counts, rule
+from robustxai.verify import PROVED, Verdict, monotone
+from robustxai.verify._box import ranges
+from robustxai.verify._cells import Cells
+from robustxai.verify._encode import ensemble
+from robustxai.verify._goal import require_one_score
+from robustxai.verify._program import Clock, Program
+
+_EMPTY_LEAF = 0.01  # counts as this many rows, so that it moves no farther than it must
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Repair:
+    #: A new model, of the kind that was given.
+    model: Any
+    #: For each changed leaf: its value ``before`` and ``after``, its ``rows`` and its ``rule``.
+    edits: pd.DataFrame
+    #: The proof, on the new model.
+    verdict: Verdict
+    #: What ``compare`` says of the two models on ``X``.
+    scores: pd.DataFrame
+
+    def __repr__(self) -> str:
+        edits = f"{len(self.edits):,} leaves changed, in {self.edits['tree'].nunique():,} trees."
+        return "\n".join(
+            [edits, repr(self.verdict), self.scores.to_string(float_format="{:.4f}".format)]
+        )
+
+
+def enforce_monotone(
+    model: Any, directions: Mapping[Hashable, int], X: Table, y: Any = None
+) -> Repair:
+    """Make the output never fall (1), or never rise (-1), as each feature rises, for any row.
+
+    Each tree gets the leaf values that hold to that and least change its output on ``X``, in sum.
+    """
+    encoded = ensemble(model, X)
+    require_one_score(encoded)
+    signs, counts = encoded.directions(directions), leaf_counts(encoded, X)
+    # Every number, and not only an ordered column's codes, so that the proof needs no table.
+    cells, edits = Cells(encoded, ranges(ensemble(model), None, True)), []
+    for k, tree in enumerate(encoded.trees):
+        pairs = {
+            (before, after)[::sign]
+            for j, sign in signs.items()
+            for step, nodes in cells.steps(tree, j).items()
+            for _, before, after in cells.crossings(tree, j, step, nodes)
+            if before != after
+        }
+        old = np.array(tree.values)
+        if any(old[lower] > old[higher] for lower, higher in pairs):
+            rows = counts[k][tree.numbers]
+            new = _nearest_in_order(
+                old, rows.astype(np.float64) + _EMPTY_LEAF, np.array(sorted(pairs))
+            )
+            edits += [
+                (k, tree.numbers[leaf], old[leaf], new[leaf], rows[leaf], rule(encoded, tree, leaf))
+                for leaf in np.flatnonzero(new != old).tolist()
+            ]
+    repaired = encoded.edited({(k, leaf): after for k, leaf, _, after, *_ in edits})
+    if (verdict := monotone(repaired, directions)).status != PROVED:
+        raise RobustXAIError(f"The repair could not be proved. {verdict.summary}")
+    return Repair(
+        model=repaired,
+        edits=pd.DataFrame(edits, columns=["tree", "leaf", "before", "after", "rows", "rule"]),
+        verdict=verdict,
+        scores=compare(model, repaired, X, y),
+    )
+
+
+def _nearest_in_order(values: FloatArray, weights: FloatArray, pairs: IntArray) -> FloatArray:
+    """The least absolute change after which the first of each pair is at most the second."""
+    used, pairs = np.unique(pairs, return_inverse=True)
+    old, pairs = values[used], pairs.reshape(-1, 2)
+    scaled = (old - old.min()) / np.ptp(old)
+    program = Program()
+    ups, downs = program.add(len(old)), program.add(len(old))
+    for pair in pairs:
+        program.require([*ups[pair], *downs[pair]], [-1, 1, 1, -1], low=-np.diff(scaled[pair])[0])
+    found = program.maximise([*ups, *downs], -np.tile(weights[used], 2), Clock(np.inf))
+    if found.point is None:
+        raise RobustXAIError("The solver failed on one of the trees.")
+    # The best values are among the old ones. Taking those, and then closing any gap that the
+    # solver's tolerance has left, gives an order that holds to the last bit.
+    moved = scaled + found.point[ups] - found.point[downs]
+    new = np.where(moved == scaled, old, old[np.abs(moved[:, None] - scaled).argmin(axis=1)])
+    while (new[pairs[:, 0]] > new[pairs[:, 1]]).any():
+        np.maximum.at(new, pairs[:, 1], new[pairs[:, 0]])
+    values = values.copy()
+    values[used] = new
+    return values

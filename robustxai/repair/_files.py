@@ -1,0 +1,40 @@
+"""An edited model on disk, beside what was changed."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from robustxai.core.categories import booster_of
+from robustxai.core.types import Table
+from robustxai.repair._leaves import leaves
+from robustxai.report.files import as_csv, write_files
+
+
+def file_name(model: Any) -> str:
+    return "repaired.txt" if booster_of(model)[0] == "lightgbm" else "repaired.json"
+
+
+def save(
+    before: Any, after: Any, X: Table, scores: pd.DataFrame, folder: str | Path
+) -> pd.DataFrame:
+    """Write the new model in its library's own format, ``edits.csv`` and ``scores.csv``.
+
+    Gives the edits: each leaf whose value differs between the two models.
+    """
+    library, booster = booster_of(after)
+    content = (
+        booster.model_to_string().encode() if library == "lightgbm" else booster.save_raw("json")
+    )
+    edits = (
+        leaves(before, X).rename(columns={"value": "before"}).assign(after=leaves(after)["value"])
+    )
+    edits = edits.loc[
+        edits["before"] != edits["after"], ["tree", "leaf", "before", "after", "rows", "rule"]
+    ]
+    tables = {
+        "edits.csv": as_csv(edits, 17),
+        "scores.csv": as_csv(scores.reset_index(names="figure")),
+    }
+    write_files(folder, {file_name(after): bytes(content)} | tables)
+    return edits

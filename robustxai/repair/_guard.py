@@ -1,0 +1,187 @@
+"""Checks on each row at scoring time."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from robustxai.core.errors import InputError, RobustXAIError, check_between
+from robustxai.core.realism import Realism
+from robustxai.core.schema import Schema
+from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.tables import as_rows, as_table, take
+from robustxai.core.types import BoolArray, Table
+
+
+class RefusedRows(RobustXAIError):
+    """A guard gave no scores, because some rows failed its checks. ``reasons`` is by row."""
+
+    def __init__(self, message: str, reasons: Any = None) -> None:
+        super().__init__(message)
+        self.reasons = reasons
+
+
+class FlaggedRows(UserWarning):
+    """A guard scored rows that failed its checks."""
+
+
+class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """An estimator that refuses or flags doubtful rows. A score that it gives is the model's own.
+
+    A row fails if it has a gap, a category or a value (by more than ``beyond`` of the range) that
+    the training rows had not, if it breaks an assertion, or if it is an anomaly. ``assertions`` are
+    functions of the rows, and ``output_assertions`` of the rows and their outputs, by name. Each
+    gives True for a row that is fine. ``detector`` is a scikit-learn outlier detector; the default
+    calls ``alpha`` of real rows anomalies, and 0 turns it off. Wrap a fitted model in
+    ``sklearn.frozen.FrozenEstimator`` to keep it as it is.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        action: Literal["refuse", "flag"] = "refuse",
+        assertions: Mapping[str, Callable[[Table], Any]] | None = None,
+        output_assertions: Mapping[str, Callable[[Table, Any], Any]] | None = None,
+        beyond: float = 0.1,
+        detector: Any = None,
+        alpha: float = 0.001,
+        random_state: int | None = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.action = action
+        self.assertions = assertions
+        self.output_assertions = output_assertions
+        self.beyond = beyond
+        self.detector = detector
+        self.alpha = alpha
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self.estimator)
+
+    @property
+    def classes_(self) -> Any:
+        return self.estimator_.classes_
+
+    def fit(self, X: Table, y: Any = None, **options: Any) -> Self:
+        if self.action not in ("refuse", "flag"):
+            raise InputError(f'action must be "refuse" or "flag", not {self.action!r}.')
+        beyond = check_between("beyond", self.beyond, 0, closed=True)
+        alpha = check_between("alpha", self.alpha, 0, 1, closed=True)
+        self.schema_ = Schema(X := as_table(X))
+        rows = self.schema_.encode(X)
+        low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
+        self._limits = low - beyond * (high - low), high + beyond * (high - low)
+        self._had_gaps = pd.DataFrame(X).isna().any().to_numpy()
+        self.detector_ = None if self.detector is None else clone(self.detector).fit(X)
+        self._realism = None
+        if alpha and self.detector is None:
+            rng = derive_rng(check_seed(self.random_state), "guard")
+            self._realism = Realism(rows, self.schema_, rng)
+            #: ``alpha``, or the least that so few training rows allow.
+            self.alpha_ = max(alpha, self._realism.least)
+        self.estimator_ = clone(self.estimator).fit(X, y, **options)
+        return self
+
+    def review(self, X: Table) -> pd.DataFrame:
+        """For each row: whether it is ``ok``, the ``reasons`` if not, and its ``output``.
+
+        That is the probability of the second of two classes, and otherwise the prediction. It is
+        missing for a row that is refused, and the other rows are scored all the same.
+        """
+        check_is_fitted(self, "estimator_")
+        X = self._own(X)
+        reasons = self._input_failures(X)
+        scored = np.flatnonzero([self.action == "flag" or not own for own in reasons])
+        outputs = pd.Series(np.nan, range(len(X)))
+        if len(scored):
+            rows, model = take(X, scored), self.estimator_
+            chances = hasattr(model, "predict_proba") and len(model.classes_) == 2
+            answers = model.predict_proba(rows)[:, 1] if chances else model.predict(rows)
+            failed = {"the output is missing": pd.isna(answers)} | {
+                name: _fails(name, check(rows.copy(), answers.copy()), len(rows))
+                for name, check in (self.output_assertions or {}).items()
+            }
+            for name, mask in failed.items():
+                for i in scored[mask]:
+                    reasons[i].append(name)
+            outputs = pd.Series(answers, scored).reindex(outputs.index)
+        ok = np.array([not own for own in reasons])
+        found = {"ok": ok, "reasons": [*map("; ".join, reasons)]}
+        table = pd.DataFrame(found | {"output": outputs.where(ok | (self.action == "flag"))})
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def predict(self, X: Table) -> Any:
+        rows = self._passed(X)
+        return self.estimator_.predict(rows)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Table) -> Any:
+        rows = self._passed(X)
+        return self.estimator_.predict_proba(rows)
+
+    def score(self, X: Table, y: Any) -> float:
+        rows = self._passed(X)
+        return self.estimator_.score(rows, y)
+
+    def _own(self, X: Table) -> Table:
+        X = as_rows(X)
+        aligned = self.schema_.align(X)
+        by_name = isinstance(X, pd.DataFrame) and self.schema_.columns.isin(X.columns).all()
+        return aligned[self.schema_.columns] if by_name else X
+
+    def _passed(self, X: Table) -> Table:
+        found = self.review(X)
+        if len(reasons := found["reasons"][~found["ok"]]):
+            message = (
+                f"{len(reasons):,} of {len(found):,} rows failed the guard's checks. Row "
+                f"{reasons.index[0]}: {reasons.iloc[0]}. review() gives every row's reasons."
+            )
+            if self.action == "refuse":
+                raise RefusedRows(message, reasons)
+            warnings.warn(message, FlaggedRows, stacklevel=3)
+        return self._own(X)
+
+    def _input_failures(self, X: Table) -> list[list[str]]:
+        frame = self.schema_.align(X)
+        endless = frame.isin([np.inf, -np.inf]).to_numpy(bool)
+        gaps = frame.isna().to_numpy()
+        finite = frame.mask(endless) if endless.any() else frame
+        rows = self.schema_.admit(finite).encode(finite)
+        strange = self.schema_.unseen(rows) & ~gaps & ~endless
+        outside = ((rows < self._limits[0]) | (rows > self._limits[1])) & ~self.schema_.categorical
+        failed: dict[str, BoolArray] = {}
+        for j, name in enumerate(self.schema_.names):
+            failed[f"{name} is missing"] = gaps[:, j] & ~self._had_gaps[j]
+            failed[f"{name} has a value that training did not"] = strange[:, j]
+            failed[f"{name} is outside the training range"] = outside[:, j] | endless[:, j]
+        plain = np.flatnonzero(~np.any([*failed.values()], axis=0))
+        odd = failed["the row is unlike the training rows"] = np.zeros(len(rows), dtype=bool)
+        if len(plain) and self.detector_ is not None:
+            odd[plain] = self.detector_.predict(take(X, plain)) == -1
+        elif len(plain) and self._realism:
+            odd[plain] = self._realism.p_values(rows[plain]) <= self.alpha_
+        for name, check in (self.assertions or {}).items():
+            failed[name] = failed.get(name, False) | _fails(name, check(X.copy()), len(rows))
+        reasons: list[list[str]] = [[] for _ in rows]
+        for name, mask in failed.items():
+            for i in np.flatnonzero(mask):
+                reasons[i].append(name)
+        return reasons
+
+
+def _fails(name: str, holds: Any, n_rows: int) -> BoolArray:
+    """An assertion that gives no answer for a row fails it."""
+    if (
+        np.shape(holds) != (n_rows,)
+        or (holds := pd.Series(holds).convert_dtypes()).dtype != "boolean"
+    ):
+        raise InputError(f"The assertion {name!r} must give True or False for each row.")
+    return ~holds.to_numpy(bool, na_value=False)

@@ -1,0 +1,54 @@
+"""Gaps in the training rows, so that a model learns what to do with one."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import validate_data
+
+from robustxai.core.errors import check_between
+from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.tables import as_table, require_columns
+from robustxai.core.types import Table
+
+
+class MissingInjector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Blanks the share ``rate`` of the cells in these ``columns``, or in all, at random.
+
+    Only ``fit_transform`` does so. In a Pipeline, the rows to be scored pass through untouched.
+    """
+
+    def __init__(
+        self,
+        rate: float = 0.05,
+        *,
+        columns: Sequence[Hashable] | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.rate = rate
+        self.columns = columns
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: Any = None) -> Self:
+        check_between("rate", self.rate, 0, 1)
+        validate_data(self, X := as_table(X), skip_check_array=True)
+        present = pd.DataFrame(X).columns
+        wanted = present if self.columns is None else self.columns
+        self.columns_ = [wanted] if isinstance(wanted, str) else list(wanted)
+        require_columns(self.columns_, present, "X")
+        return self
+
+    def transform(self, X: Table) -> Table:
+        return validate_data(self, X, reset=False, skip_check_array=True)
+
+    def fit_transform(self, X: Table, y: Any = None) -> Table:
+        self.fit(X := as_table(X))
+        rng, table = derive_rng(check_seed(self.random_state), "gaps"), pd.DataFrame(X).copy()
+        for column in self.columns_:
+            cells = table[column]
+            if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biu":
+                cells = cells.astype(np.float64)
+            table[column] = cells.mask(rng.random(len(table)) < self.rate)
+        return table if isinstance(X, pd.DataFrame) else table.to_numpy()

@@ -1,0 +1,147 @@
+"""A model's leaves, with the rules that lead to them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.errors import InputError, ModelError
+from robustxai.core.models import match_columns
+from robustxai.core.tables import as_table
+from robustxai.core.types import IntArray, Table
+from robustxai.repair._edits import tree_of
+from robustxai.verify._encode import ensemble
+from robustxai.verify._ensemble import BELOW_ZERO, ZERO, Ensemble, Split, Tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_DRAWN = 128
+
+
+def leaves(model: Any, X: Table | None = None, *, tree: int | None = None) -> pd.DataFrame:
+    """A row for each leaf of the model, or of one tree, with the ``rows`` of ``X`` that it gets."""
+    encoded = ensemble(model, X)
+    if tree is not None:
+        tree_of(encoded, tree)
+    counts = None if X is None else leaf_counts(encoded, X)
+    records = []
+    for k, own in enumerate(encoded.trees):
+        for leaf in own.leaves() if tree in (None, k) else ():
+            parent = own.parents.get(leaf)
+            record: dict[str, Any] = {
+                "tree": k,
+                "leaf": own.numbers[leaf],
+                "value": own.values[leaf],
+            }
+            record["parent"] = None if parent is None else own.numbers[parent]
+            record["parent_value"] = np.nan if parent is None else own.values[parent]
+            if encoded.classes and encoded.is_multiclass:
+                record["class"] = encoded.classes[own.group]
+            record |= {} if counts is None else {"rows": counts[k][own.numbers[leaf]]}
+            records.append(record | {"rule": rule(encoded, own, leaf)})
+    return pd.DataFrame(records).astype({"parent": "Int64"})
+
+
+def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Figure":
+    """One tree from left to right, with each node's number and each leaf's value."""
+    from robustxai.report.tree_plot import tree_plot
+
+    encoded = ensemble(model)
+    own = tree_of(encoded, tree)
+    if len(own.leaves()) > MAX_DRAWN:
+        raise InputError(f"Over {MAX_DRAWN} leaves are too many to draw. List them with leaves().")
+    nodes = [
+        {
+            "node": node,
+            "parent": own.parents.get(node),
+            "number": own.numbers[node],
+            "value": own.values[node],
+            "test": "".join(_condition(encoded, [step]) for step in own.path(node)[-1:]),
+        }
+        for node in (0, *own.parents)
+    ]
+    return tree_plot(nodes, own.leaves(), f"Tree {tree}", figure)
+
+
+def leaf_counts(model: Ensemble, X: Table) -> list[IntArray]:
+    """For each tree, the rows of ``X`` by leaf number, as the library itself sends them."""
+    X, names = as_table(X), [each.name for each in model.inputs]
+    if isinstance(X, pd.DataFrame) and model.named:
+        X = X[match_columns(names, X.columns)]
+    elif X.shape[1] != len(names):
+        raise InputError(f"The model takes {len(names)} columns, not {X.shape[1]}.")
+    try:
+        reached = model.leaves_of(X)
+    except Exception as error:
+        raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
+    each = zip(reached.T, model.trees, strict=True)
+    return [np.bincount(own, minlength=len(tree.numbers)) for own, tree in each]
+
+
+def rule(model: Ensemble, tree: Tree, leaf: int) -> str:
+    by_feature: dict[int, list[tuple[Split, bool]]] = {}
+    for split, left in tree.path(leaf):
+        by_feature.setdefault(split.feature, []).append((split, left))
+    return " and ".join(_condition(model, steps) for steps in by_feature.values()) or "always"
+
+
+def _condition(model: Ensemble, steps: list[tuple[Split, bool]]) -> str:
+    """What these turns, all on one feature, say of it."""
+    each = model.inputs[steps[0][0].feature]
+    missing = all(split.missing_left == left for split, left in steps)
+    if each.labels is not None:
+        codes = np.arange(len(each.labels), dtype=np.float64)
+        kept = np.all([split.goes_left(codes) == left for split, left in steps], axis=0)
+        text = _among(each.name, "in", [each.labels[k] for k in np.flatnonzero(kept)])
+    elif each.categorical:
+        inside = [split.codes or frozenset() for split, left in steps if left == split.codes_left]
+        outside = {
+            c for split, left in steps if left != split.codes_left for c in split.codes or ()
+        }
+        listed = set(inside[0]).intersection(*inside) - outside if inside else outside
+        text = _among(each.name, "in" if inside else "not in", sorted(listed))
+    else:
+        low = max((split.threshold for split, left in steps if not left), default=-np.inf)
+        high = min((split.threshold for split, left in steps if left), default=np.inf)
+        text = _between(model, each.name, low, high)
+    gap = "missing or 0" if steps[0][0].zero_is_missing else "missing"
+    if not text or text == each.name:
+        return f"{each.name} is " + (
+            f"not {gap}" if text and not missing else gap if not text else "anything"
+        )
+    if missing:
+        return f"({text} or {gap})"
+    return text + " but not 0" * (steps[0][0].zero_is_missing and low < 0 < high)
+
+
+def _among(name: str, verb: str, values: list[Any]) -> str:
+    return f"{name} {verb} {{{', '.join(map(str, values))}}}" * bool(values)
+
+
+def _between(model: Ensemble, name: str, low: float, high: float) -> str:
+    """In the library's own terms. It is empty if no value is there, and the name if all are."""
+
+    def end(threshold: float) -> tuple[str, bool]:
+        """The number, and whether it goes left itself."""
+        if model.precision is np.float32:
+            return np.format_float_positional(
+                np.float32(np.nextafter(threshold, np.inf)), trim="-"
+            ), False
+        if threshold in (ZERO, BELOW_ZERO):
+            return "0", threshold == ZERO
+        return f"{threshold:.15g}", True
+
+    if low >= min(high, 1e300):
+        return ""
+    if low > -np.inf:
+        number, left = end(low)
+        name = (
+            f"{number} {'<' if left else '<='} {name}"
+            if high < 1e300
+            else f"{name} {'>' if left else '>='} {number}"
+        )
+    if high < 1e300:
+        number, left = end(high)
+        name += f" {'<=' if left else '<'} {number}"
+    return name

@@ -1,0 +1,128 @@
+"""The region that a rule is about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core.errors import InputError, suggest
+from robustxai.core.models import match_columns
+from robustxai.core.tables import as_table
+from robustxai.core.text import as_spelt_in, spelling
+from robustxai.verify._model import LARGEST, Input, Model
+
+
+@dataclass(frozen=True)
+class Range:
+    """One input's values: those from ``low`` to ``high`` or else just the ``codes``."""
+
+    low: float = -LARGEST
+    high: float = LARGEST
+    codes: tuple[int, ...] | None = None
+    missing: bool = True
+
+    @property
+    def is_finite(self) -> bool:
+        return self.low > -LARGEST and self.high < LARGEST
+
+
+def ranges(model: Model, box: Any, missing: bool) -> list[Range]:
+    """A range for each input. One that the box leaves out takes any value, or none."""
+    found = [
+        Range(codes=None if each.labels is None else tuple(range(len(each.labels))))
+        for each in model.inputs
+    ]
+    for layer in layers(box):
+        if isinstance(layer, Mapping):
+            for feature, given in layer.items():
+                j = model.find(feature)
+                found[j] = _given(model.inputs[j], given, missing)
+            continue
+        table = pd.DataFrame(as_table(layer))
+        if model.named and isinstance(layer, pd.DataFrame):
+            table = table[match_columns([each.name for each in model.inputs], table.columns)]
+        elif table.shape[1] != len(found):
+            raise InputError(f"The model takes {len(found)} columns, not {table.shape[1]}.")
+        for j, each in enumerate(model.inputs):
+            # An array holds the codes themselves.
+            own = each if isinstance(layer, pd.DataFrame) else replace(each, labels=None)
+            found[j] = _seen(own, table.iloc[:, j], missing)
+    return found
+
+
+def layers(box: Any) -> list[Any]:
+    """A box is a dict, a table, or a list of those in which later ones overrule earlier ones."""
+    found = [] if box is None else box if isinstance(box, list) else [box]
+    if not all(
+        isinstance(layer, Mapping | pd.DataFrame | np.ndarray) and getattr(layer, "ndim", 2) == 2
+        for layer in found
+    ):
+        raise InputError('Give the box as a table, or like {"age": (18, 65)}.')
+    return [layer for layer in found if len(layer) or not isinstance(layer, Mapping)]
+
+
+def _given(each: Input, given: Any, missing: bool) -> Range:
+    if each.unsure:
+        raise InputError(
+            f"The model was fitted on ordered categories, and does not say whether {each.name!r} "
+            "is one. Give the box as a table, with the dtypes that it was fitted on."
+        )
+    values = list(given) if pd.api.types.is_list_like(given) else [given] * 2
+    if each.labels is None and not each.categorical:
+        if given is None:
+            return Range(codes=())
+        if isinstance(given, set | frozenset) or len(values) != 2:
+            raise InputError(f"Give {each.name!r} a range (low, high) or one value, not {given!r}.")
+        return Range(*_ends(each, values), missing=missing)
+    known = each.labels
+    if isinstance(given, tuple) and len(given) == 2 and not any(isinstance(v, str) for v in given):
+        low, high = _ends(each, values)
+        if known is None and np.ceil(low) <= high:
+            return Range(np.ceil(low), np.floor(high), missing=missing)
+        values = [v for v in known or () if isinstance(v, Real) and low <= float(v) <= high]
+    if not values:
+        raise InputError(f"The box leaves {each.name!r} no category.")
+    codes = {_code(each, value) for value in values if not pd.isna(value)}
+    return Range(codes=tuple(sorted(codes)), missing=missing or any(map(pd.isna, values)))
+
+
+def _ends(each: Input, values: list[Any]) -> tuple[float, float]:
+    low, high = (end if v is None else v for v, end in zip(values, (-np.inf, np.inf), strict=True))
+    numbers = all(isinstance(v, Real | np.bool_) for v in (low, high))
+    if not (numbers and low <= high and low <= LARGEST and high >= -LARGEST):
+        raise InputError(f"The range of {each.name!r} must be two numbers in order, not {values}.")
+    return max(float(low), -LARGEST), min(float(high), LARGEST)
+
+
+def _code(each: Input, value: Any) -> int:
+    if each.labels is None:
+        if not isinstance(code := spelling(value), float) or not code.is_integer():
+            raise InputError(f"The model knows {each.name!r} by whole codes, not as {value!r}.")
+        return int(code)
+    if (
+        value not in each.labels
+        and (value := as_spelt_in(str(value), each.labels)) not in each.labels
+    ):
+        raise InputError(
+            f"The model knows no {each.name!r} {value!r}. {suggest(value, each.labels)}"
+        )
+    return each.labels.index(value)
+
+
+def _seen(each: Input, cells: pd.Series, missing: bool) -> Range:
+    present, missing = cells.dropna(), missing or bool(cells.hasnans)
+    if each.labels is not None:  # LightGBM takes a category that it does not know for a gap
+        codes = pd.Index(each.labels).get_indexer(present.unique().tolist())
+        return Range(
+            codes=tuple(sorted(codes[codes >= 0])), missing=missing or bool((codes < 0).any())
+        )
+    if each.categorical:
+        return Range(
+            codes=tuple(sorted({_code(each, v) for v in present.unique()})), missing=missing
+        )
+    if present.empty:
+        return Range(codes=())
+    return Range(*_ends(each, present.astype(object).agg(["min", "max"]).tolist()), missing=missing)

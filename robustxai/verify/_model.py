@@ -1,0 +1,104 @@
+"""What the verifier knows of any model: its inputs, and how its raw score becomes its output."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from robustxai.core.errors import InputError
+from robustxai.core.tables import find_column
+from robustxai.core.types import FloatArray
+
+#: A rising function from the raw score to the output.
+Link = Callable[[Any], Any]
+LINKS: dict[str, Link] = {"identity": np.positive, "logistic": expit, "exp": np.exp}
+#: "Any value" means any that float32 can hold.
+LARGEST = float(np.finfo(np.float32).max)
+
+
+def cannot_encode(what: str) -> InputError:
+    return InputError(f"{what} cannot be encoded exactly, so nothing can be proved of this model.")
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    #: Whether its values have no order.
+    categorical: bool = False
+    #: What its codes 0, 1, ... stand for, if the model was fitted on pandas categories.
+    labels: list[Any] | None = None
+    #: Whether it may be such a column, though the model does not say.
+    unsure: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    inputs: list[Input]
+    #: Whether the inputs' names are those of the table that it was fitted on.
+    named: bool
+    #: With more than two, there is a raw score for each. Otherwise there is one in all.
+    classes: list[Any] | None
+    link: Link
+    #: The output, in words.
+    output: str
+    #: The model itself, on encoded rows: an output for each or, with many classes, a row of them.
+    real: Callable[[FloatArray], FloatArray]
+
+    @property
+    def is_multiclass(self) -> bool:
+        return len(self.classes or ()) > 2
+
+    def find(self, feature: Hashable) -> int:
+        names = pd.Index([each.name for each in self.inputs])
+        if isinstance(feature, int | np.integer) and str(feature) not in names:
+            if not 0 <= feature < len(names):
+                raise InputError(f"The model has {len(names)} inputs, and no input {feature}.")
+            return int(feature)
+        return names.get_loc(find_column(str(feature), names, "the model", "Feature"))
+
+    def ordered(self, feature: Hashable) -> int:
+        """The place of a feature that can rise and fall."""
+        if self.inputs[j := self.find(feature)].categorical:
+            raise InputError(f"The model takes {feature!r} as categories, which have no order.")
+        return j
+
+    def directions(self, given: Mapping[Hashable, int]) -> dict[int, int]:
+        """By place. A 0 leaves its feature free, as in LightGBM and XGBoost."""
+        if not isinstance(given, Mapping | pd.Series):
+            raise InputError(f'Give directions like {{"income": -1}}, not {given!r}.')
+        found: dict[int, int] = {}
+        for feature, sign in given.items():
+            if isinstance(sign, bool) or sign not in (-1, 0, 1):
+                raise InputError(f"The direction of {feature!r} must be 1 or -1, not {sign!r}.")
+            if sign and found.setdefault(self.ordered(feature), int(sign)) != sign:
+                raise InputError(f"{feature!r} is given both directions.")
+        if not found:
+            raise InputError("Give at least one feature a direction of 1 or -1.")
+        return found
+
+    def predicted(self, rows: FloatArray) -> np.ndarray:
+        """The place of each row's class, on the real model."""
+        outputs = self.real(rows)
+        return outputs.argmax(axis=1) if self.is_multiclass else 1 * (outputs > self.link(0.0))
+
+    def raw_at(self, output: float) -> float:
+        """The raw score at which the link reaches this output."""
+        low, high = -1e300, 1e300
+        with np.errstate(over="ignore"):
+            while low < (middle := low / 2 + high / 2) < high:
+                low, high = (middle, high) if self.link(middle) < output else (low, middle)
+        return high
+
+    def table(self, rows: FloatArray) -> pd.DataFrame:
+        columns = {
+            each.name: values
+            if each.labels is None
+            else pd.Categorical.from_codes(
+                np.nan_to_num(values, nan=-1).astype(int), each.labels, not each.categorical
+            )
+            for each, values in zip(self.inputs, rows.T, strict=True)
+        }
+        return pd.DataFrame(columns)

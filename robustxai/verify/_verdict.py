@@ -1,0 +1,78 @@
+"""What the verifier answers."""
+
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from robustxai.core.text import printable
+from robustxai.core.types import FloatArray
+from robustxai.verify._model import LARGEST
+
+PROVED, REFUTED, UNKNOWN = "proved", "refuted", "unknown"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one search. ``reason`` is how it was proved, or why it is unknown."""
+
+    status: str
+    reason: str = ""
+    #: The encoded rows that refute it.
+    rows: FloatArray | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Verdict:
+    #: "proved", "refuted" or "unknown".
+    status: str
+    summary: str
+    #: Rows that break the rule, ready to give to the model, and what the model said of them.
+    counterexample: pd.DataFrame | None = None
+    outputs: list[Any] | None = None
+    #: From ``monotone``: a verdict for each feature.
+    parts: dict[str, "Verdict"] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        said = (f"{part.status}: {part.summary}" for part in list(self.parts.values()) or [self])
+        return "\n".join(textwrap.fill(printable(s), 88, subsequent_indent="  ") for s in said)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that ``json.dumps`` takes. Every digit of a counterexample is kept."""
+        rows = self.counterexample
+        plain = None if rows is None else rows.astype(object).where(rows.notna(), None)
+        return {
+            "status": self.status,
+            "summary": self.summary,
+            "counterexample": None if plain is None else plain.to_dict("records"),
+            "outputs": self.outputs,
+            "parts": {name: part.to_dict() for name, part in self.parts.items()},
+        }
+
+    def __bool__(self) -> bool:
+        raise TypeError('A verdict is not true or false. Compare its status with "proved".')
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Threshold(Verdict):
+    """The counterexample is the row nearest ``value`` that was found to miss the goal."""
+
+    #: From here on the goal is proved. ``None`` if that holds nowhere, or could not be shown.
+    value: float | None
+
+    def to_dict(self) -> dict[str, Any]:
+        value = self.value and min(max(self.value, -LARGEST), LARGEST)  # JSON has no infinity
+        return super().to_dict() | {"value": value}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Extremes:
+    #: No output in the box is outside these.
+    low: float
+    high: float
+    #: The lowest and the highest row that were found, and the model's outputs for them.
+    rows: pd.DataFrame = field(repr=False)
+    outputs: list[float]
+    #: Whether the search finished, so that those outputs are the bounds, up to rounding.
+    exact: bool
