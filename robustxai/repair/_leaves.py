@@ -57,7 +57,7 @@ def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Figure"
             "parent": own.parents.get(node),
             "number": own.numbers[node],
             "value": own.values[node],
-            "test": "".join(_condition(encoded, [step]) for step in own.path(node)[-1:]),
+            "test": "".join(_condition(encoded, [step], "{}") for step in own.path(node)[-1:]),
         }
         for node in (0, *own.parents)
     ]
@@ -86,7 +86,7 @@ def rule(model: Ensemble, tree: Tree, leaf: int) -> str:
     return " and ".join(_condition(model, steps) for steps in by_feature.values()) or "always"
 
 
-def _condition(model: Ensemble, steps: list[tuple[Split, bool]]) -> str:
+def _condition(model: Ensemble, steps: list[tuple[Split, bool]], either: str = "({})") -> str:
     """What these turns, all on one feature, say of it."""
     each = model.inputs[steps[0][0].feature]
     missing = all(split.missing_left == left for split, left in steps)
@@ -111,7 +111,7 @@ def _condition(model: Ensemble, steps: list[tuple[Split, bool]]) -> str:
             f"not {gap}" if text and not missing else gap if not text else "anything"
         )
     if missing:
-        return f"({text} or {gap})"
+        return either.format(f"{text} or {gap}")
     return text + " but not 0" * (steps[0][0].zero_is_missing and low < 0 < high)
 
 
