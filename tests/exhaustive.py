@@ -48,7 +48,7 @@ def predict(booster, rows):
 
 
 def everything(booster, coded, box):
-    """The values to try for each feature, on and beside every split, and the outputs on that grid."""
+    """Each feature's values on and beside every split, and the outputs on that grid."""
     splits = [{0.0, -1e-30, 1e-30} for _ in range(3)]
     if isinstance(booster, lightgbm.Booster):
         nodes = booster.trees_to_dataframe().query("decision_type == '<='")
@@ -89,7 +89,7 @@ def mlp(layers, classes=None):
 
 
 def small_network(seed, n_outputs=1):
-    """Layers on two inputs. The first unit of each passes x0 on, and the outputs do not read it yet."""
+    """Layers on two inputs. The first unit of each passes x0 on, but no output reads it."""
     rng = np.random.default_rng(seed)
     widths = [2, *rng.integers(3, 7, rng.integers(1, 3)), n_outputs]
     layers = [(rng.normal(size=(a, b)), rng.normal(size=b) / 2) for a, b in pairwise(widths)]

@@ -57,12 +57,12 @@ class Pairs:
         parts = weights * (above - value * below) / total
         own = parts.sum(axis=1)
         rows = np.append(self.starts, self.ends)
-        influence = np.bincount(rows, np.append(own, parts - weights * own[:, None]))
+        effects = np.bincount(rows, np.append(own, parts - weights * own[:, None]))
         # A few rows can carry the whole figure, as for a rare category. So each is left out in
         # turn, and Student's allowance is made for how many count.
         carried = weights * below / total
         shares = np.bincount(rows, np.append(carried.sum(axis=1), carried))
-        influence = influence / np.maximum(1 - shares, 0.1)
+        influence = effects / np.maximum(1 - shares, 0.1)
         allowance = stdtrit(max(4 / (shares @ shares) - 1, 1), 0.975) / ndtri(0.975)
         return value, float(allowance * np.linalg.norm(influence)) if len(own) > 1 else np.nan
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -105,7 +106,7 @@ class NetworkProofs:
         pair: tuple[int, int] | None,
         clock: Clock,
     ) -> tuple[FloatArray | None, bool]:
-        """The point from which ``lead`` falls farthest inside one linear piece, and whether it does."""
+        """Where ``lead`` starts its longest fall inside one linear piece, and whether it falls."""
         hidden, last, bounds = self._scaled
         program, width = Program(presolve=False), len(self._box)
         # The point, the length of the step from it, and the margin by which each class wins.
