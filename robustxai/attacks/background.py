@@ -22,9 +22,9 @@ _MAX_CANDIDATES = 10_000
 
 
 def biased_background(
-    model: Any, X: Table, sensitive: Hashable, *, n_rows: int = N_ROWS, random_state: int | None = 0
+    model: Any, X: Table, sensitive: Hashable, *, rows: int = N_ROWS, random_state: int | None = 0
 ) -> Table:
-    """``n_rows`` of ``X`` against which ``sensitive`` gets the least credit in its larger group.
+    """``rows`` of ``X`` against which ``sensitive`` gets the least credit in its larger group.
 
     The model's outputs on them still pass a Kolmogorov-Smirnov and a Wald test, at the 5% level,
     against those on all of ``X``. For a number, the group is the rows above its median.
@@ -33,9 +33,9 @@ def biased_background(
     that is tuned until they pass.
     """
     X, rng = as_table(X), derive_rng(check_seed(random_state), "background")
-    if check_count("n_rows", n_rows, minimum=2) >= len(X):
-        raise InputError(f"n_rows must be below the {len(X)} rows that there are to choose from.")
-    X = take(X, rng.permutation(len(X))[: max(_MAX_CANDIDATES, 2 * n_rows)])
+    if check_count("rows", rows, minimum=2) >= len(X):
+        raise InputError(f"rows must be below the {len(X)} rows that there are to choose from.")
+    X = take(X, rng.permutation(len(X))[: max(_MAX_CANDIDATES, 2 * rows)])
     schema, box = Schema(X), two_class_box(model, X, "biased")
     require_columns([sensitive], schema.columns, "X")
     outputs = chance_of(box, X)
@@ -45,25 +45,25 @@ def biased_background(
     checks = np.vstack([outputs <= cuts[:, None], outputs])
     gaps = checks - checks.mean(axis=1, keepdims=True)
     limits = np.append(np.full(len(cuts), 1.36), 1.96 * outputs.std())
-    limits *= n_rows * np.sqrt(1 / n_rows + 1 / len(X))
+    limits *= rows * np.sqrt(1 / rows + 1 / len(X))
     # The last variable bounds the size of the summed credit.
-    rows = np.block(
+    sides = np.block(
         [[gaps, 0 * gaps[:, :1]], [-gaps, 0 * gaps[:, :1]], [credit, -1], [-credit, -1]]
     )
     for room in (0.9, 0.7, 0.4, 0.1):
         weights = linprog(
             np.append(np.zeros(len(X)), 1),
-            A_ub=rows,
+            A_ub=sides,
             b_ub=np.concatenate([room * limits, room * limits, [0, 0]]),
             A_eq=[np.append(np.ones(len(X)), 0)],
-            b_eq=[n_rows],
+            b_eq=[rows],
             bounds=[(0, 1)] * len(X) + [(0, None)],
         ).x[:-1]
-        chosen = np.sort(np.argsort(-weights, kind="stable")[:n_rows])
+        chosen = np.sort(np.argsort(-weights, kind="stable")[:rows])
         tests = (test(outputs[chosen], outputs) for test in (ks_2samp, ttest_ind))
         if min(test.pvalue for test in tests) > _ALPHA:
             return take(X, chosen)
-    raise InputError(f"No {n_rows} rows were found whose outputs pass the tests. Ask for more.")
+    raise InputError(f"No {rows} rows were found whose outputs pass the tests. Ask for more.")
 
 
 def _credit(

@@ -19,7 +19,7 @@ from robustxai.auditing.findings import Findings
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, check_between, check_count
 from robustxai.core.schema import Groups, Schema
-from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.seeds import check_seed, derive_rng, derive_seed
 from robustxai.core.tables import as_table, require_columns, take
 from robustxai.core.types import Table
 from robustxai.core.versions import versions
@@ -71,7 +71,10 @@ def audit(
         background = take(background, np.sort(kept))
         schema = schema.admit(background)
         others = schema.encode(background)
-    subjects = subjects_of(box, log, output, inputs, chosen, schema, others, seed)
+    # The default seed is public, so the draws also depend on the rows, which are not.
+    cells = np.nan_to_num(schema.encode(take(inputs, chosen)), nan=np.inf) + 0.0
+    secret = derive_seed(seed, cells.tobytes())
+    subjects = subjects_of(box, log, output, inputs, chosen, schema, others, secret)
     traits = traits_of(sensitive, X, chosen, subjects[0], categorical, groups)
     insides = Insides.of(model, box, inputs)
 

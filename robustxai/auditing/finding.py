@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from robustxai.report.notebook import html
+
 FOUND, NOT_FOUND, UNTESTABLE = "found", "not found", "untestable"
 
 
@@ -50,6 +52,10 @@ class Finding:
 
     def __repr__(self) -> str:
         return "\n".join(f"{part.status}: {part.summary}" for part in self.parts or [self])
+
+    def _repr_html_(self) -> str:
+        tables = [*self.evidence.values(), self.witnesses]
+        return html(self.status, self.summary, *(table for table in tables if len(table)))
 
     def __bool__(self) -> bool:
         raise TypeError('A finding is not true or false. Compare its status with "found".')

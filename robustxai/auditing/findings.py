@@ -11,6 +11,7 @@ import pandas as pd
 from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
 from robustxai.core.text import listed, printable, show_cell
 from robustxai.report.files import write_files
+from robustxai.report.notebook import html
 
 FORMAT = 1
 QUESTIONS = {"direct_use": "Direct use", "proxy_use": "Proxy use", "concealment": "Concealment"}
@@ -37,6 +38,14 @@ class Findings:
             lines = (_wrap(opening + summary, "  ") for opening, summary in said)
             blocks.append("\n".join([f"{title}: {finding.status}", *dict.fromkeys(lines)]))
         return "\n\n".join([*blocks, *(_wrap(f"Note: {note}") for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        said = (
+            f"{title}: {line}"
+            for key, title in QUESTIONS.items()
+            for line in repr(getattr(self, key)).splitlines()
+        )
+        return html(self.verdict, *dict.fromkeys(said), *self.notes)
 
     @property
     def verdict(self) -> str:

@@ -43,7 +43,7 @@ class Given:
             self.model,
             table,
             also=[*also, *logged],
-            features=options["features"] and [n.strip() for n in options["features"].split(",")],
+            inputs=options["inputs"] and [n.strip() for n in options["inputs"].split(",")],
             drop=[*(options["drop"] or ()), *logged],
             **{key: options[key] for key in ("sheet", "encoding", "decimal")},
         )
@@ -57,8 +57,11 @@ class Given:
         return self._table[find_column(name, self._table.columns, "the table")]
 
     @property
-    def categorical(self) -> list[str]:
-        return [self.column(name).name for name in self.options["categorical"] or ()]
+    def keywords(self) -> dict[str, Any]:
+        """Those that every explainer, probe and audit takes."""
+        categorical = [self.column(name).name for name in self.options["categorical"] or ()]
+        found = {"output": self.options["output"], "random_state": self.options["seed"]}
+        return found | {"categorical": categorical, "groups": self.groups}
 
     @property
     def names(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from robustxai.cli import _options as o
 from robustxai.cli._given import opened
 
 
+@o.sharing(o.querying, o.loading)
 def audit(
     context: typer.Context,
     data: o.Data,
@@ -27,21 +28,6 @@ def audit(
     background: Annotated[
         str | None, typer.Option(help="The table that explainers are given, if it is not DATA.")
     ] = None,
-    seed: o.Seed = 0,
-    output: o.Output = None,
-    trust_pickle: o.TrustPickle = False,
-    trust_type: o.TrustType = None,
-    features: o.Features = None,
-    drop: o.Drop = None,
-    categorical: o.Categorical = None,
-    group: o.Group = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    timeout: o.Timeout = 60.0,
-    retries: o.Retries = 2,
-    batch_rows: o.BatchRows = 5000,
-    max_queries: o.MaxQueries = 2_000_000,
 ) -> None:
     """Test a model for direct use of a sensitive column, for disparity, and for concealment.
 
@@ -58,10 +44,7 @@ def audit(
             alpha=alpha,
             background=others,
             rows=rows,
-            output=output,
-            categorical=given.categorical,
-            groups=given.groups,
-            random_state=seed,
+            **given.keywords,
         )
         record = findings.record | {"files": given.names}
         findings = replace(findings, notes=tuple(given.notes), record=record)
@@ -71,6 +54,7 @@ def audit(
     raise typer.Exit(findings.exit_status(proxy=fail_on == "proxy"))
 
 
+@o.sharing(o.querying, o.loading)
 def explain(
     context: typer.Context,
     data: o.Data,
@@ -87,21 +71,6 @@ def explain(
     rows: Annotated[int, typer.Option(min=1, help="How many of the first rows to explain.")] = 100,
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
-    seed: o.Seed = 0,
-    output: o.Output = None,
-    trust_pickle: o.TrustPickle = False,
-    trust_type: o.TrustType = None,
-    features: o.Features = None,
-    drop: o.Drop = None,
-    categorical: o.Categorical = None,
-    group: o.Group = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    timeout: o.Timeout = 60.0,
-    retries: o.Retries = 2,
-    batch_rows: o.BatchRows = 5000,
-    max_queries: o.MaxQueries = 2_000_000,
 ) -> None:
     """Write the attributions of a table's first rows as CSV, with a page of plots.
 
@@ -111,8 +80,7 @@ def explain(
         kind: Any = rx.explainers.BY_NAME[
             explainer or ("real-rows" if prediction else "kernel-shap")
         ]
-        options: dict[str, Any] = {"categorical": given.categorical, "groups": given.groups}
-        options |= {"output": output, "random_state": seed}
+        options = given.keywords
         if kind is rx.RealRows and generator:
             raise rx.InputError("real-rows makes no rows, so it takes no generator.")
         spread: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler}
@@ -137,15 +105,14 @@ def explain(
     typer.echo(f"\nAttributions: {out / 'attributions.csv'}\nReport: {page}")
 
 
+@o.sharing(o.querying, o.loading)
 def probe(
     context: typer.Context,
     data: o.Data,
     model: Annotated[str, o.MODEL],
     out: o.Out = Path("results"),
-    target: Annotated[
-        str | None, typer.Option(help="The column of true outcomes, for residuals.")
-    ] = None,
-    vary: Annotated[
+    target: o.Target = None,
+    feature: Annotated[
         list[str] | None,
         typer.Option(help="A feature to probe. Can be repeated.", show_default="all"),
     ] = None,
@@ -153,21 +120,6 @@ def probe(
     random_rows: Annotated[
         int, typer.Option(min=4, help="Rows for the random attack.")
     ] = 1_000_000,
-    seed: o.Seed = 0,
-    output: o.Output = None,
-    trust_pickle: o.TrustPickle = False,
-    trust_type: o.TrustType = None,
-    features: o.Features = None,
-    drop: o.Drop = None,
-    categorical: o.Categorical = None,
-    group: o.Group = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    timeout: o.Timeout = 60.0,
-    retries: o.Retries = 2,
-    batch_rows: o.BatchRows = 5000,
-    max_queries: o.MaxQueries = 10_000_000,
 ) -> None:
     """Show how a model behaves in and outside its data, and where it breaks.
 
@@ -178,13 +130,10 @@ def probe(
             given.model,
             given.X,
             y=target and given.column(target),
-            features=vary or None,
+            features=feature or None,
             rows=rows,
             random_rows=random_rows,
-            output=output,
-            categorical=given.categorical,
-            groups=given.groups,
-            random_state=seed,
+            **given.keywords,
         )
         page = survey.save(out, notes=given.notes)
     given.tell()

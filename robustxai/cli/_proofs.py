@@ -24,6 +24,7 @@ Increasing = Annotated[list[str] | None, _several("A feature that may never lowe
 Decreasing = Annotated[list[str] | None, _several("A feature that may never raise the output.")]
 
 
+@o.sharing(o.loading)
 def verify(
     context: typer.Context,
     model: Model,
@@ -52,13 +53,6 @@ def verify(
     out: o.Out = Path("results"),
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdicts as JSON.")] = False,
     output: Annotated[int | None, typer.Option(help="Which of a network's outputs.")] = None,
-    trust_pickle: o.TrustPickle = False,
-    trust_type: o.TrustType = None,
-    features: o.Features = None,
-    drop: o.Drop = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
 ) -> None:
     """Prove or refute that a model is monotone, or stays within bounds.
 
@@ -104,6 +98,7 @@ def verify(
     raise typer.Exit(_STATUS[status])
 
 
+@o.sharing(o.loading)
 def repair(
     context: typer.Context,
     data: o.Data,
@@ -122,18 +117,9 @@ def repair(
     leaves: Annotated[
         bool, typer.Option("--leaves", help="Write the leaves and their rules to leaves.csv.")
     ] = False,
-    target: Annotated[
-        str | None, typer.Option(help="The column of true outcomes, for AUC and KS.")
-    ] = None,
+    target: o.Target = None,
     out: o.Out = Path("results"),
     output: o.Output = None,
-    trust_pickle: o.TrustPickle = False,
-    trust_type: o.TrustType = None,
-    features: o.Features = None,
-    drop: o.Drop = None,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
 ) -> None:
     """Write a copy of a LightGBM or XGBoost model that is monotone, or has some leaves changed.
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
+from robustxai.core._polars import polars_types, to_polars
 from robustxai.core.errors import InputError, ModelError, Unanswered, check_count, suggest
 from robustxai.core.models import find_predictor, match_columns
 from robustxai.core.tables import as_rows, as_table, require_columns, take
@@ -43,6 +44,7 @@ class BlackBox:
         X = as_table(X)
         self._predictor = predictor = find_predictor(model)
         self._max_cells = check_count("max_cells", max_cells)
+        self._polars = polars_types(X)
         self.n_queries = 0
         self.classes = predictor.classes
         #: The columns of a DataFrame that the model takes, in its order.
@@ -219,8 +221,9 @@ class BlackBox:
         X = self._conform(X) if spare else self._conform(X).copy()  # models write to their input
         n_rows = len(X)
         self.n_queries += n_rows
+        given = to_polars(X, self._polars) if self._polars and isinstance(X, pd.DataFrame) else X
         try:
-            reply = self._predictor.predict(X)
+            reply = self._predictor.predict(given)
             shape = np.shape(reply)
         except ModelError as error:
             if gaps and isinstance(error, Unanswered):

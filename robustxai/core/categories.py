@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError
@@ -55,9 +56,24 @@ def _lightgbm(booster: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
     cells = {c: set(map(spelling, X[c].dropna().unique())) for c in columns}
     words = {c for c in columns if X[c].dtype.kind not in "iufb"}
     coded = {c for c in columns if any(cells[c] <= values for values in known)}
-    for candidates in (words, words | (flagged & coded), words | flagged, words | flagged | coded):
-        if len(candidates) == len(lists):
-            return dict(zip([c for c in columns if c in candidates], lists, strict=True))
+    typed = {c for c in columns if isinstance(X[c].dtype, pd.CategoricalDtype)}
+    infos = booster.dump_model(num_iteration=1)["feature_infos"]
+    highest = {
+        c: infos.get(n, {}).get("max_value", 0)
+        for c, n in zip(columns, booster.feature_name(), strict=True)
+    }
+    guesses = (
+        words,
+        words | (flagged & coded),
+        words | coded,
+        words | flagged,
+        words | flagged | coded,
+    )
+    for candidates in (typed, *guesses):
+        found = dict(zip([c for c in columns if c in candidates], lists, strict=False))
+        # A column that the model saw as codes has none past the end of its list.
+        if len(candidates) == len(lists) and all(highest[c] < len(v) for c, v in found.items()):
+            return found
     raise InputError(
         f"The model was fitted on {len(lists)} categorical columns, and which they are cannot be "
         f"told: the table has words in {[c for c in columns if c in words]}. Make sure that its "
@@ -68,15 +84,33 @@ def _lightgbm(booster: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
 def _xgboost(booster: Any, X: pd.DataFrame) -> dict[Any, list[Any]]:
     if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
         return {}
-    if (
-        not json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
-        .get("cats", {})
-        .get("enc")
-    ):
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    if not (encodings := model.get("cats", {}).get("enc")):
         return {}
     stored = booster.get_categories(export_to_arrow=True).to_arrow()
-    columns = match_columns(booster.feature_names, X.columns)
-    return {c: v.to_pylist() for c, (_, v) in zip(columns, stored, strict=True) if v is not None}
+    found = {}
+    for column, (_, values), raw in zip(
+        match_columns(booster.feature_names, X.columns), stored, encodings, strict=True
+    ):
+        if raw.get("offsets") and min(raw["values"], default=0) < 0:
+            found[column] = _whole_words(X[column], raw["offsets"], raw["values"])
+        elif values is not None:
+            found[column] = values.to_pylist()
+    return found
+
+
+def _whole_words(cells: pd.Series, offsets: list[int], stored: list[int]) -> list[str]:
+    """XGBoost 3.2 counts characters where it means bytes, so words beyond ASCII are cut short."""
+    blob = bytes(byte % 256 for byte in stored)
+    for words in (getattr(cells.dtype, "categories", ()), sorted(cells.dropna().unique(), key=str)):
+        words = [*map(str, words)]
+        lengths = [len(word) for word in words], [len(word.encode()) for word in words]
+        if np.diff(offsets).tolist() in lengths and "".join(words).encode().startswith(blob):
+            return words
+    raise InputError(
+        f"XGBoost stores the categories of {cells.name!r} cut short, because they are not all "
+        "ASCII. Give a table that has each of them, and no other."
+    )
 
 
 def _encoders(step: Any, columns: Any) -> Iterator[tuple[Any, list[Any]]]:

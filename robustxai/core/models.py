@@ -37,6 +37,8 @@ def find_predictor(model: Any) -> Predictor:
             return _lightgbm(owner)
         if library == "xgboost":
             return _xgboost(owner)
+    if is_torch(model):
+        return Predictor(partial(_torch, model))
     if isinstance(model, type):
         raise InputError(f"The model is the class {model.__name__}. Pass a fitted instance.")
     if method is None:
@@ -61,6 +63,26 @@ def find_predictor(model: Any) -> Predictor:
         input_names=names,
         n_unnamed=None if names else getattr(owner, "n_features_in_", None),
     )
+
+
+def is_torch(model: Any) -> bool:
+    return any(kind.__module__.startswith("torch.nn") for kind in type(model).__mro__)
+
+
+def _torch(module: Any, X: Table) -> Any:
+    """In eval mode, where it neither drops units nor learns from the rows. That is then undone."""
+    import torch
+
+    modes = {part: part.training for part in module.modules()}
+    like = next(module.parameters(), torch.empty(0))
+    cells = X.to_numpy(np.float64, na_value=np.nan) if isinstance(X, pd.DataFrame) else X
+    try:
+        with torch.no_grad():
+            rows = torch.as_tensor(np.ascontiguousarray(cells, np.float64)).to(like)
+            return module.eval()(rows).cpu().double().numpy()
+    finally:
+        for part, training in modes.items():
+            part.training = training
 
 
 def match_columns(names: list[str], columns: pd.Index) -> list[Hashable]:

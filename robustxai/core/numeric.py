@@ -11,8 +11,18 @@ from pandas.api.types import infer_dtype, is_float_dtype, is_integer_dtype
 from robustxai.core.errors import InputError
 from robustxai.core.types import BoolArray, FloatArray
 
+#: Past this size, or with a range below its inverse, squares and their sums are lost.
+LARGEST_CELL = 1e100
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float"}
 _TIME_STEPS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)  # day, hour, ... in microseconds
+
+
+def refuse_endless(name: str, floats: FloatArray) -> None:
+    if (np.abs(floats) > LARGEST_CELL).any():
+        raise InputError(
+            f"Column {name!r} holds infinity, or a number past {LARGEST_CELL:g}. Replace it with a "
+            "smaller number or a missing value."
+        )
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,8 @@ class Numeric:
 
     def fitted(self, values: FloatArray) -> Self:
         """This feature, with the precision of these values."""
+        if np.ptp(values) < 1 / LARGEST_CELL:
+            raise InputError(f"Column {self.name!r} holds numbers too close to 0. Rescale it.")
         stored = np.float32 if str(self.dtype).lower() == "float32" else np.float64
         for decimals in range(7):
             if np.array_equal(values.round(decimals).astype(stored), values.astype(stored)):
@@ -59,10 +71,7 @@ class Numeric:
 
     def _floats(self, values: pd.Series) -> FloatArray:
         floats = values.to_numpy(np.float64, na_value=np.nan)
-        if np.isinf(floats).any():
-            raise InputError(
-                f"Column {self.name!r} holds infinity. Replace it with a number or a missing value."
-            )
+        refuse_endless(self.name, floats)
         return floats
 
     def misfits(self, values: FloatArray) -> BoolArray:

@@ -6,12 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustxai.core._polars import from_polars, is_polars
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.types import Table
+
+MAX_COLUMNS, MAX_CELLS = 2000, 200_000_000
 
 
 def as_table(X: Any) -> Table:
     """``X`` as a DataFrame or 2-D array that has rows, columns and no repeated name."""
+    if is_polars(X):
+        X = from_polars(X)
     if not isinstance(X, pd.DataFrame):
         given = type(X).__name__
         try:
@@ -27,6 +32,11 @@ def as_table(X: Any) -> Table:
         raise InputError(f"The table has several columns named {repeated[0]!r}. Rename them.")
     if 0 in X.shape:
         raise InputError(f"The table is empty: {X.shape[0]} rows, {X.shape[1]} columns.")
+    if X.shape[1] > MAX_COLUMNS or X.size > MAX_CELLS:
+        raise InputError(
+            f"The table has {X.shape[0]:,} rows and {X.shape[1]:,} columns. The limits are "
+            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Take a sample, or fewer columns."
+        )
     return X
 
 

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from robustxai.core.errors import InputError, check_between, check_count, suggest
 from robustxai.core.text import show_cell
 from robustxai.core.types import BoolArray, FloatArray, IntArray
+from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,6 +75,10 @@ class Explanation:
             self._marked(self.importance()).head(10).to_string(float_format="{:.4g}".format),
         ]
         return "\n".join([*lines, self._note]).strip()
+
+    def _repr_html_(self) -> str:
+        sizes = self._marked(self.importance()).to_frame(f"Mean |{self._meaning}|")
+        return html(f"{self._title}, on {len(self):,} rows", sizes, self._note)
 
     def ranks(self) -> FloatArray:
         """Rank by magnitude in each row, from 1. A tie takes its worst rank; zero is infinite."""

@@ -21,8 +21,11 @@ class States:
                 sizes.append(2)
                 continue
             codes = matrix[:, j].astype(int)
-            commonest = np.argsort(-np.bincount(codes), kind="stable")
-            states = self._state_of[j] = np.minimum(np.argsort(commonest), _MAX_STATES - 1)
+            counts = np.bincount(codes)
+            # Among so many, a value in one row is an ID, which would pick out that row.
+            last = min(_MAX_STATES - 1, (counts > (len(counts) > _MAX_STATES)).sum())
+            commonest = np.argsort(-counts, kind="stable")
+            states = self._state_of[j] = np.minimum(np.argsort(commonest), last)
             order = np.argsort(states[codes], kind="stable")
             self._members[j] = codes[order], np.bincount(states[codes])
             sizes.append(states.max() + 1)

@@ -8,6 +8,8 @@ from robustxai.core.seeds import legacy_seed
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.generators.base import DonorGenerator
 
+_MAX_ROWS = 50_000
+
 
 class KMeans(DonorGenerator):
     """Takes the hidden cells from one of ``n_centres`` k-means centres, weighted by size.
@@ -44,8 +46,12 @@ def cluster_labels(
     """Each point's k-means cluster, numbered from 0, of at most ``most``."""
     from sklearn import cluster
 
-    n_clusters = min(most, len(np.unique(points, axis=0)))
+    sample = (
+        points[rng.choice(len(points), _MAX_ROWS, False)] if len(points) > _MAX_ROWS else points
+    )
+    n_clusters = min(most, len(np.unique(sample, axis=0)))
     search = cluster.KMeans(
         n_clusters, n_init=n_init, max_iter=steps, random_state=legacy_seed(rng)
     )
-    return np.unique(search.fit_predict(points), return_inverse=True)[1]
+    labels = search.fit_predict(sample)
+    return np.unique(labels if sample is points else search.predict(points), return_inverse=True)[1]

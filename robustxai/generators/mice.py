@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from robustxai.core.errors import check_count
+from robustxai.core.errors import InputError, check_count
 from robustxai.core.numeric import Numeric
 from robustxai.core.seeds import uniforms
 from robustxai.core.types import BoolArray, FloatArray, SeedArray
@@ -11,6 +11,8 @@ from robustxai.generators._scale import NormalScale
 from robustxai.generators.base import Generator
 
 _IMPUTATION_ROUNDS = 8
+
+MAX_FEATURES = 300
 
 
 class Mice(Generator):
@@ -31,6 +33,11 @@ class Mice(Generator):
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
         from robustxai.generators._mice_trees import grow_trees
 
+        if matrix.shape[1] > MAX_FEATURES:
+            raise InputError(
+                f"mice takes at most {MAX_FEATURES} features, not {matrix.shape[1]:,}. Use "
+                "marginal or forest."
+            )
         self._gappy = np.flatnonzero(np.isnan(matrix).any(axis=0))
         variables = self._with_gaps(matrix)
         present = ~np.isnan(variables)

@@ -27,7 +27,7 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(PUBLISHED, ("threshold", "discriminator", "cover")),
     ADAPTIVE: ("min_fidelity", "max_queries", "cover"),
     SHUFFLING: ("cover",),
-    BACKGROUND: ("n_rows",),
+    BACKGROUND: ("rows",),
 }
 
 

@@ -12,8 +12,9 @@ from robustxai.harness.suite import Suite
 from robustxai.report import detection
 from robustxai.report.files import as_csv, prepare_folder, write_files
 from robustxai.report.leaderboard import worst_cases
+from robustxai.report.notebook import html
 from robustxai.report.reading import CONTROL
-from robustxai.report.terminal import leaderboard_text, study_text, summary_text
+from robustxai.report.summaries import Summary, of_attacks, of_leaderboard, of_study
 
 _KEYS = ["dataset", "attack", "explainer", "generator"]
 _MEANS = ["mean_rank", "size", "refused", "named"]
@@ -52,6 +53,16 @@ class Results(ABC):
         write_files(folder, files, _SOMETIMES_WRITTEN if (folder / "report.html").exists() else ())
         return folder / "report.html"
 
+    def _repr_html_(self) -> str:
+        return html(self.title, *self._said().parts)
+
+    def __repr__(self) -> str:
+        return self._said().text
+
+    @abstractmethod
+    def _said(self) -> Summary:
+        """The tables and words that sum it up."""
+
     @abstractmethod
     def _files(self, picture: bytes, failures: list[str]) -> dict[str, bytes]:
         """The report, and any further table."""
@@ -87,8 +98,8 @@ class AttackResults(Results):
         """For each explainer and generator, its worst top-1 rate at each level of fidelity."""
         return worst_cases(self.summary)
 
-    def __repr__(self) -> str:
-        return (leaderboard_text if self.study == "leaderboard" else summary_text)(self.summary)
+    def _said(self) -> Summary:
+        return (of_leaderboard if self.study == "leaderboard" else of_attacks)(self.summary)
 
     def _files(self, picture: bytes, failures: list[str]) -> dict[str, bytes]:
         from robustxai.report.page import suite_page
@@ -111,8 +122,8 @@ class StudyResults(Results):
         summary = groups.mean().assign(seed=groups.size()).rename(columns={"seed": "seeds"})
         return cls(suite.title, suite.study, cells, summary.reset_index(), failures)
 
-    def __repr__(self) -> str:
-        return study_text(self.study, self.summary)
+    def _said(self) -> Summary:
+        return of_study(self.study, self.summary)
 
     def _files(self, picture: bytes, failures: list[str]) -> dict[str, bytes]:
         from robustxai.report.page import study_page

@@ -43,7 +43,7 @@ class Endpoint:
         batch_rows: int = 5000,
         timeout: float = 60.0,
         retries: int = 2,
-        max_queries: int = 2_000_000,
+        max_queries: int = 10_000_000,
     ) -> None:
         self._batch_rows = check_count("batch_rows", batch_rows)
         self._timeout = check_between("timeout", timeout, 0)

@@ -19,19 +19,19 @@ def table_for(
     source: str | Path | pd.DataFrame,
     *,
     also: Sequence[str] = (),
-    features: Sequence[str] | None = None,
+    inputs: Sequence[str] | None = None,
     drop: Sequence[str] = (),
     **options: Any,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table as the model was fitted on it, and the names of the columns that it takes.
 
-    Those are its own feature names, or ``features``, or else all but ``drop``. The table ``also``
+    Those are its own feature names, or ``inputs``, or else all but ``drop``. The table ``also``
     has those columns. The model is ``None`` for a log. Other ``options`` go to ``read_table``.
     """
     names = None if model is None else find_predictor(model).input_names
-    if names and features and [*map(spelling, names)] != [*map(spelling, features)]:
+    if names and inputs and [*map(spelling, names)] != [*map(spelling, inputs)]:
         raise InputError(f"The model names its own features, and they are {names}.")
-    names = names or (list(features) if features else None)
+    names = names or (list(inputs) if inputs else None)
     kept = {spelling(name) for name in also}
     unread = [name for name in drop if spelling(name) not in kept]
     columns = None if names is None else [*names, *also]
@@ -39,10 +39,10 @@ def table_for(
         table = select(source, columns, unread)
     else:
         table = read_table(source, columns=columns, drop=unread, **options)
-    inputs = list(select(table, None, [name for name in drop if name not in unread]).columns)
+    left = list(select(table, None, [name for name in drop if name not in unread]).columns)
     if taken := [n for n in names or () if spelling(n) in set(map(spelling, drop))]:
         raise InputError(f"{taken[0]!r} cannot be dropped, because the model takes it.")
-    return table if model is None else conform(table, model), names or inputs
+    return table if model is None else conform(table, model), names or left
 
 
 def conform(table: pd.DataFrame, model: Any) -> pd.DataFrame:

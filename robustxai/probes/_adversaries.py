@@ -16,8 +16,10 @@ from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.explainers import KernelShap
 from robustxai.probes._column import OUTSIDE, Scale
 from robustxai.probes._subject import Subject
+from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MAX_QUERIES = 20_000_000
@@ -50,6 +52,14 @@ class Adversaries:
         note = f"\nSome rows got no answer. {self.problem}" * bool(self.problem)
         return f"Adversarial rows for the {self.output}\n{table}{note}"
 
+    def _repr_html_(self) -> str:
+        about = [column for column in self.table if column.startswith("(")]
+        return html(
+            f"Adversarial rows for the {self.output}",
+            self.table[about + self.features],
+            self.problem,
+        )
+
     def surface(self, first: str, second: str, prototype: Hashable = None) -> pd.DataFrame:
         """``first`` x ``second`` of outputs, with the rest as in the prototype (the first one)."""
         prototype = self._prototype(prototype)
@@ -62,7 +72,7 @@ class Adversaries:
         cells = grid.to_numpy().reshape([*map(len, axes)])[at]
         return pd.DataFrame(cells if pair[0] < pair[1] else cells.T, axes[pair[0]], axes[pair[1]])
 
-    def plot(self, prototype: Hashable = None, figure: "Figure | None" = None) -> "Figure":
+    def plot(self, prototype: Hashable = None, figure: "Figure | None" = None) -> "Axes":
         """A surface for each pair of features, around one prototype."""
         from robustxai.report.probe_plots import surfaces
 
@@ -76,7 +86,9 @@ class Adversaries:
             panels.append(
                 (pd.DataFrame(line, [""], self.grids[prototype].index.unique(0)), (0, own[0]))
             )
-        return surfaces(panels, f"Around row {prototype}, which is ringed", self.output, figure)
+        return surfaces(
+            panels, f"Around row {prototype}, which is ringed", self.output, figure
+        ).axes[0]
 
     def _prototype(self, given: Hashable) -> Hashable:
         if given is not None and given not in self.grids:

@@ -16,8 +16,10 @@ from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.probes._column import Column, Scale
 from robustxai.probes._subject import Subject
+from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MEASURES = ("apc", "apc_abs", "impact", "impact_abs")
@@ -86,6 +88,10 @@ class Comparisons:
         notes = [f"{name}: {note}" for name, note in table["note"].items() if note]
         return "\n".join([f"Average predictive comparisons for the {self.output}", shown, *notes])
 
+    def _repr_html_(self) -> str:
+        table = self.table.sort_values("impact_abs", ascending=False, kind="stable")
+        return html(f"Average predictive comparisons for the {self.output}", table)
+
     def pairs(self, feature: str) -> pd.DataFrame:
         """A row for each ``start`` and ``end``: the two values and outputs, and the ``weight``."""
         if feature not in self._pairs:
@@ -106,11 +112,13 @@ class Comparisons:
             }
         )
 
-    def plot(self, figure: "Figure | None" = None, *, max_features: int = 20) -> "Figure":
+    def plot(self, figure: "Figure | None" = None, *, max_features: int = 20) -> "Axes":
         """Each feature's impact and absolute impact, with 95% intervals."""
         from robustxai.report.probe_plots import impacts
 
-        return impacts(self.table, self.output, check_count("max_features", max_features), figure)
+        return impacts(
+            self.table, self.output, check_count("max_features", max_features), figure
+        ).axes[0]
 
 
 def comparisons(

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from robustxai.report.notebook import html
+
 NO_ANSWER, MISSING_VALUE, SPIKE, REVERSAL = "no answer", "missing value", "spike", "reversal"
 
 
@@ -22,3 +24,6 @@ class Concern:
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.summary}"
+
+    def _repr_html_(self) -> str:
+        return html(self.kind.capitalize(), self.summary, self.witnesses)

@@ -13,8 +13,10 @@ from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, IntArray, Table, batches
 from robustxai.probes._column import INSIDE, MISSING, OUTSIDE, Column, Scale
 from robustxai.probes._subject import NO_NUMBER, Subject
+from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MAX_QUERIES = 50_000_000
@@ -46,6 +48,10 @@ class Dependence:
         table = self.table.drop(columns="problem").to_string(float_format="{:.4g}".format)
         return "\n".join([f"Partial dependence of the {self.output}", table, *lines])
 
+    def _repr_html_(self) -> str:
+        table = self.table if self.table["problem"].any() else self.table.drop(columns="problem")
+        return html(f"Partial dependence of the {self.output}", table)
+
     @property
     def average(self) -> pd.Series:
         """By grid value. It is NaN where some row got no answer."""
@@ -57,15 +63,15 @@ class Dependence:
         asked = self.table[self.table["where"] == MISSING]
         return bool(asked["average"].notna().any()) if len(asked) else None
 
-    def plot(self, figure: "Figure | None" = None) -> "Figure":
+    def plot(self, figure: "Figure | None" = None) -> "Axes":
         """The average and the deciles' curves over a histogram, or a pair's surface."""
         from robustxai.report import dependence_plots as plots
 
         if len(self.features) == 2:
-            return plots.pair(self.table, self.output, figure)
+            return plots.pair(self.table, self.output, figure).axes[0]
         cells = self.data.iloc[:, 0]
         loss = None if self.loss is None else self.loss.rename_axis(columns=self.loss_name)
-        return plots.curves(self.table, self.deciles, loss, cells, self.output, figure)
+        return plots.curves(self.table, self.deciles, loss, cells, self.output, figure).axes[0]
 
 
 def dependence(

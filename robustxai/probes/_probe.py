@@ -24,6 +24,7 @@ from robustxai.probes._random_attack import RandomAttack, attack, check_rows
 from robustxai.probes._spikes import Suspects, spikes
 from robustxai.probes._subject import Subject
 from robustxai.report.files import as_csv, write_files
+from robustxai.report.notebook import html
 
 MAX_FEATURES = 200
 _IN_BRIEF = 3
@@ -51,6 +52,10 @@ class Survey:
         return "\n".join(
             textwrap.fill(printable(line), 88, subsequent_indent="  ") for line in lines
         )
+
+    def _repr_html_(self) -> str:
+        said = (f"{kind.capitalize()}. {words}" for kind, _, words in self.in_brief())
+        return html(self.headline, *said, *self.notes)
 
     @property
     def headline(self) -> str:
@@ -120,7 +125,7 @@ def probe(
     if len(places) > MAX_FEATURES:
         raise InputError(
             f"{len(places):,} features are over the limit of {MAX_FEATURES} at a time. Name some "
-            "with features= (--vary)."
+            "with features= (--feature)."
         )
     positions, random_rows = subject.sample("rows", rows), check_rows(random_rows)
     compared = compare(subject, places, positions, subject.sample("ends", 20_000), 40)

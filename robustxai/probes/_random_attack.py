@@ -11,8 +11,10 @@ from robustxai.core.errors import InputError, check_between, check_count
 from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, Table, batches
 from robustxai.probes._subject import NO_NUMBER, Subject
+from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 IN_RANGE, PAST_RANGE, WITH_GAPS = "in range", "past range", ", with gaps"
@@ -42,40 +44,44 @@ class RandomAttack:
         said = (f"{kind}: {problem}" for kind, problem in problems)
         return "\n".join([f"Random attack on the {self.output}", table, *said])
 
-    def plot(self, figure: "Figure | None" = None) -> "Figure":
+    def _repr_html_(self) -> str:
+        said = self.failures["(problem)"].unique()[:3]
+        return html(f"Random attack on the {self.output}", self.summary, *said)
+
+    def plot(self, figure: "Figure | None" = None) -> "Axes":
         """The ranked outputs of each kind of row."""
         from robustxai.report.probe_plots import ranked
 
-        return ranked(self.predictions, self.output, figure)
+        return ranked(self.predictions, self.output, figure).axes[0]
 
 
 def random_attack(
     model: Any,
     X: Table,
     *,
-    rows: int = 1_000_000,
+    random_rows: int = 1_000_000,
     beyond: float = 0.33,
-    missing: float = 0.15,
+    missing_rate: float = 0.15,
     keep: int = 100,
     output: Hashable = None,
     categorical: Sequence[Hashable] = (),
     groups: Groups | None = None,
     random_state: int | None = 0,
 ) -> RandomAttack:
-    """Score so many ``rows`` whose cells are drawn evenly and independently, a batch at a time.
+    """Score ``random_rows`` whose cells are drawn evenly and independently, a batch at a time.
 
     They are shared out among four kinds: in the data's range or up to ``beyond`` of it past each
-    end, and whole or with the share ``missing`` of their cells missing. The ``keep`` highest and
+    end, and whole or with ``missing_rate`` of their cells missing. The ``keep`` highest and
     lowest rows are kept, and as many of each kind that got no answer.
     """
     subject = Subject(model, X, None, output, categorical, groups, random_state)
     beyond = check_between("beyond", beyond, 0, closed=True)
-    missing = check_between("missing", missing, 0, 1, closed=True)
-    return attack(subject, check_rows(rows), beyond, missing, check_count("keep", keep))
+    missing = check_between("missing_rate", missing_rate, 0, 1, closed=True)
+    return attack(subject, check_rows(random_rows), beyond, missing, check_count("keep", keep))
 
 
 def check_rows(rows: int) -> int:
-    if check_count("rows", rows, minimum=4) > MAX_ROWS:
+    if check_count("random_rows", rows, minimum=4) > MAX_ROWS:
         raise InputError(f"{rows:,} random rows are over the limit of {MAX_ROWS:,}.")
     return int(rows)
 

@@ -11,6 +11,7 @@ from robustxai.core.errors import RobustXAIError
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.repair._compare import compare
 from robustxai.repair._leaves import leaf_counts, rule
+from robustxai.report.notebook import html
 from robustxai.verify import PROVED, Verdict, monotone
 from robustxai.verify._box import ranges
 from robustxai.verify._cells import Cells
@@ -38,6 +39,9 @@ class Repair:
             [edits, repr(self.verdict), self.scores.to_string(float_format="{:.4f}".format)]
         )
 
+    def _repr_html_(self) -> str:
+        return html(repr(self).partition("\n")[0], self.verdict.summary, self.scores)
+
 
 def enforce_monotone(
     model: Any, directions: Mapping[Hashable, int], X: Table, y: Any = None
@@ -46,7 +50,7 @@ def enforce_monotone(
 
     Each tree gets the leaf values that hold to that and least change its output on ``X``, in sum.
     """
-    encoded = ensemble(model, X)
+    encoded = ensemble(model, X, every_round=True)  # so that it holds however many are used
     require_one_score(encoded)
     signs, counts = encoded.directions(directions), leaf_counts(encoded, X)
     # Every number, and not only an ordered column's codes, so that the proof needs no table.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,11 +13,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from robustxai.core.errors import InputError, RobustXAIError, check_between
+from robustxai.core.numeric import LARGEST_CELL
 from robustxai.core.realism import Realism
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import BoolArray, Table
+
+_MIN_ROWS = 40
 
 
 class RefusedRows(RobustXAIError):
@@ -79,10 +83,17 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         rows = self.schema_.encode(X)
         low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
         self._limits = low - beyond * (high - low), high + beyond * (high - low)
-        self._had_gaps = pd.DataFrame(X).isna().any().to_numpy()
+        self._dtypes, self._had_gaps = (
+            pd.DataFrame(X).dtypes,
+            pd.DataFrame(X).isna().any().to_numpy(),
+        )
         self.detector_ = None if self.detector is None else clone(self.detector).fit(X)
         self._realism = None
         if alpha and self.detector is None:
+            if len(rows) < _MIN_ROWS:
+                raise InputError(
+                    f"The anomaly detector needs {_MIN_ROWS} rows. Give more, or alpha=0."
+                )
             rng = derive_rng(check_seed(self.random_state), "guard")
             self._realism = Realism(rows, self.schema_, rng)
             #: ``alpha``, or the least that so few training rows allow.
@@ -102,11 +113,11 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         scored = np.flatnonzero([self.action == "flag" or not own for own in reasons])
         outputs = pd.Series(np.nan, range(len(X)))
         if len(scored):
-            rows, model = take(X, scored), self.estimator_
+            rows, model = self._as_trained(take(X, scored)), self.estimator_
             chances = hasattr(model, "predict_proba") and len(model.classes_) == 2
             answers = model.predict_proba(rows)[:, 1] if chances else model.predict(rows)
             failed = {"the output is missing": pd.isna(answers)} | {
-                name: _fails(name, check(rows.copy(), answers.copy()), len(rows))
+                name: _fails(name, check(_renumbered(rows), answers.copy()), len(rows))
                 for name, check in (self.output_assertions or {}).items()
             }
             for name, mask in failed.items():
@@ -147,29 +158,49 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             if self.action == "refuse":
                 raise RefusedRows(message, reasons)
             warnings.warn(message, FlaggedRows, stacklevel=3)
-        return self._own(X)
+        return self._as_trained(self._own(X))
+
+    def _as_trained(self, X: Table) -> Table:
+        """Without the traces that refused rows leave in a column's dtype. No value changes."""
+        if not isinstance(X, pd.DataFrame):
+            return X
+        X = X.copy()
+        for column, dtype in self._dtypes.items() if X.columns.equals(self._dtypes.index) else ():
+            if isinstance(dtype, pd.CategoricalDtype):
+                if X[column].dropna().isin(dtype.categories).all():
+                    X[column] = pd.Categorical(X[column].astype(object), dtype=dtype)
+            elif dtype.kind in "iuf":
+                X[column] = X[column].infer_objects()
+        return X
 
     def _input_failures(self, X: Table) -> list[list[str]]:
         frame = self.schema_.align(X)
-        endless = frame.isin([np.inf, -np.inf]).to_numpy(bool)
-        gaps = frame.isna().to_numpy()
-        finite = frame.mask(endless) if endless.any() else frame
-        rows = self.schema_.admit(finite).encode(finite)
-        strange = self.schema_.unseen(rows) & ~gaps & ~endless
+        frame, gaps = frame.copy(), frame.isna().to_numpy()
+        unusable = np.zeros(frame.shape, dtype=bool)
+        for j, column in enumerate(frame.columns):
+            if self._dtypes.iloc[j].kind in "iuf":
+                cells = frame[column]
+                if cells.dtype.kind not in "iufb":
+                    cells = cells.astype(object).map(lambda c: c if isinstance(c, Real) else np.nan)
+                usable = np.abs(cells.to_numpy(np.float64, na_value=np.nan)) <= LARGEST_CELL
+                frame[column], unusable[:, j] = cells.where(usable), ~usable & ~gaps[:, j]
+        rows = self.schema_.admit(frame).encode(frame)
+        strange = self.schema_.unseen(rows) & ~gaps & ~unusable
         outside = ((rows < self._limits[0]) | (rows > self._limits[1])) & ~self.schema_.categorical
         failed: dict[str, BoolArray] = {}
         for j, name in enumerate(self.schema_.names):
             failed[f"{name} is missing"] = gaps[:, j] & ~self._had_gaps[j]
             failed[f"{name} has a value that training did not"] = strange[:, j]
-            failed[f"{name} is outside the training range"] = outside[:, j] | endless[:, j]
+            failed[f"{name} is outside the training range"] = outside[:, j]
+            failed[f"{name} is not a finite number"] = unusable[:, j]
         plain = np.flatnonzero(~np.any([*failed.values()], axis=0))
         odd = failed["the row is unlike the training rows"] = np.zeros(len(rows), dtype=bool)
         if len(plain) and self.detector_ is not None:
-            odd[plain] = self.detector_.predict(take(X, plain)) == -1
+            odd[plain] = self.detector_.predict(self._as_trained(take(X, plain))) == -1
         elif len(plain) and self._realism:
             odd[plain] = self._realism.p_values(rows[plain]) <= self.alpha_
         for name, check in (self.assertions or {}).items():
-            failed[name] = failed.get(name, False) | _fails(name, check(X.copy()), len(rows))
+            failed[name] = failed.get(name, False) | _fails(name, check(_renumbered(X)), len(rows))
         reasons: list[list[str]] = [[] for _ in rows]
         for name, mask in failed.items():
             for i in np.flatnonzero(mask):
@@ -177,11 +208,14 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return reasons
 
 
+def _renumbered(X: Table) -> Table:
+    """A copy whose index is each row's position, by which an assertion's answers are matched."""
+    return X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X.copy()
+
+
 def _fails(name: str, holds: Any, n_rows: int) -> BoolArray:
     """An assertion that gives no answer for a row fails it."""
-    if (
-        np.shape(holds) != (n_rows,)
-        or (holds := pd.Series(holds).convert_dtypes()).dtype != "boolean"
-    ):
+    answers = pd.Series(holds if np.shape(holds) == (n_rows,) else 0).convert_dtypes().sort_index()
+    if answers.dtype != "boolean" or not answers.index.equals(pd.RangeIndex(n_rows)):
         raise InputError(f"The assertion {name!r} must give True or False for each row.")
-    return ~holds.to_numpy(bool, na_value=False)
+    return ~answers.to_numpy(bool, na_value=False)

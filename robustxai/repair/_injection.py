@@ -15,24 +15,24 @@ from robustxai.core.types import Table
 
 
 class MissingInjector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Blanks the share ``rate`` of the cells in these ``columns``, or in all, at random.
+    """Blanks ``missing_rate`` of the cells in these ``columns``, or in all, at random.
 
     Only ``fit_transform`` does so. In a Pipeline, the rows to be scored pass through untouched.
     """
 
     def __init__(
         self,
-        rate: float = 0.05,
+        missing_rate: float = 0.05,
         *,
         columns: Sequence[Hashable] | None = None,
         random_state: int | None = 0,
     ) -> None:
-        self.rate = rate
+        self.missing_rate = missing_rate
         self.columns = columns
         self.random_state = random_state
 
     def fit(self, X: Table, y: Any = None) -> Self:
-        check_between("rate", self.rate, 0, 1)
+        check_between("missing_rate", self.missing_rate, 0, 1)
         validate_data(self, X := as_table(X), skip_check_array=True)
         present = pd.DataFrame(X).columns
         wanted = present if self.columns is None else self.columns
@@ -50,5 +50,5 @@ class MissingInjector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
             cells = table[column]
             if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biu":
                 cells = cells.astype(np.float64)
-            table[column] = cells.mask(rng.random(len(table)) < self.rate)
+            table[column] = cells.mask(rng.random(len(table)) < self.missing_rate)
         return table if isinstance(X, pd.DataFrame) else table.to_numpy()

@@ -14,6 +14,7 @@ from robustxai.verify._encode import ensemble
 from robustxai.verify._ensemble import BELOW_ZERO, ZERO, Ensemble, Split, Tree
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MAX_DRAWN = 128
@@ -43,7 +44,7 @@ def leaves(model: Any, X: Table | None = None, *, tree: int | None = None) -> pd
     return pd.DataFrame(records).astype({"parent": "Int64"})
 
 
-def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Figure":
+def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Axes":
     """One tree from left to right, with each node's number and each leaf's value."""
     from robustxai.report.tree_plot import tree_plot
 
@@ -61,7 +62,7 @@ def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Figure"
         }
         for node in (0, *own.parents)
     ]
-    return tree_plot(nodes, own.leaves(), f"Tree {tree}", figure)
+    return tree_plot(nodes, own.leaves(), f"Tree {tree}", figure).axes[0]
 
 
 def leaf_counts(model: Ensemble, X: Table) -> list[IntArray]:

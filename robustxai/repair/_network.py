@@ -37,7 +37,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         hidden: Sequence[int] = (16, 16),
         max_iter: int = 2000,
         learning_rate: float = 0.02,
-        alpha: float = 1e-4,
+        penalty: float = 1e-4,
         random_state: int | None = 0,
     ) -> None:
         self.directions = directions
@@ -45,7 +45,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.hidden = hidden
         self.max_iter = max_iter
         self.learning_rate = learning_rate
-        self.alpha = alpha
+        self.penalty = penalty
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -78,7 +78,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             hidden=[check_count("Each of hidden", n) for n in self.hidden],
             steps=check_count("max_iter", self.max_iter),
             learning_rate=check_between("learning_rate", self.learning_rate, 0),
-            alpha=check_between("alpha", self.alpha, 0, closed=True),
+            penalty=check_between("penalty", self.penalty, 0, closed=True),
             seed=check_seed(self.random_state),
         )
         layers[0] = layers[0][0] / scale[:, None], layers[0][1] - (mean / scale) @ layers[0][0]

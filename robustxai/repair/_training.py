@@ -20,7 +20,7 @@ def train(
     hidden: list[int],
     steps: int,
     learning_rate: float,
-    alpha: float,
+    penalty: float,
     seed: int,
 ) -> list[Layer]:
     """Layers from standardised rows to a score for each class, from the lowest up.
@@ -54,7 +54,7 @@ def train(
             scores = torch.nn.functional.pad(units.cumsum(dim=1), (1, 0))
             loss = torch.nn.functional.cross_entropy(scores, targets[batch])
             optimiser.zero_grad()
-            (loss + alpha * sum(w.square().sum() for w in current)).backward()  # type: ignore[no-untyped-call]
+            (loss + penalty * sum(w.square().sum() for w in current)).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             schedule.step()
         layers = [

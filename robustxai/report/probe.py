@@ -35,14 +35,16 @@ def probe_page(survey: Any, notes: list[str]) -> str:
         brief=brief,
         concerns=[_concern(survey, c, k in drawn) for k, c in enumerate(survey.concerns)],
         notes=notes,
-        impacts=inline(survey.comparisons.plot(Figure())),
+        impacts=inline(survey.comparisons.plot(Figure()).figure),
         comparisons=_comparisons(survey.comparisons.table.loc[list(curves)]),
-        curves=[inline(_near(found).plot(Figure())) for found in list(curves.values())[:_DRAWN]],
+        curves=[
+            inline(_near(found).plot(Figure()).figure) for found in list(curves.values())[:_DRAWN]
+        ],
         edges=_table(pd.DataFrame([_edges(found, scale) for found in curves.values()])),
         searched=searched.features,
         adversaries=_table(found[about + searched.features]),
-        surfaces=inline(searched.plot(middle, Figure())),
-        ranked=inline(attacked.plot(Figure())),
+        surfaces=inline(searched.plot(middle, Figure()).figure),
+        ranked=inline(attacked.plot(Figure()).figure),
         kinds=_table(attacked.summary.map(_count_or_output).reset_index()),
         extremes=_table(extremes),
         unanswered=_table(attacked.failures.groupby("(kind)", sort=False).head(3)),
@@ -61,7 +63,7 @@ def _concern(survey: Any, concern: Any, in_full: bool) -> dict[str, Any]:
         output = f"average {survey.output}" if turned else survey.output
         picture = dependence_plots.line(concern.curve, edges[: 2 * turned], output)
     elif in_full and concern.kind == "missing value":
-        picture = _near(survey.dependence[concern.feature]).plot(Figure())
+        picture = _near(survey.dependence[concern.feature]).plot(Figure()).figure
     for name in varied:
         witnesses = witnesses.assign(**{name: show_apart(*witnesses[name])})
     order = list(dict.fromkeys([*witnesses.columns[:2], *varied, *witnesses]))

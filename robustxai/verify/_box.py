@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.models import match_columns
 from robustxai.core.tables import as_table
@@ -56,6 +57,7 @@ def ranges(model: Model, box: Any, missing: bool) -> list[Range]:
 def layers(box: Any) -> list[Any]:
     """A box is a dict, a table, or a list of those in which later ones overrule earlier ones."""
     found = [] if box is None else box if isinstance(box, list) else [box]
+    found = [as_table(layer) if is_polars(layer) else layer for layer in found]
     if not all(
         isinstance(layer, Mapping | pd.DataFrame | np.ndarray) and getattr(layer, "ndim", 2) == 2
         for layer in found
@@ -67,8 +69,8 @@ def layers(box: Any) -> list[Any]:
 def _given(each: Input, given: Any, missing: bool) -> Range:
     if each.unsure:
         raise InputError(
-            f"The model was fitted on ordered categories, and does not say whether {each.name!r} "
-            "is one. Give the box as a table, with the dtypes that it was fitted on."
+            f"The model does not say whether {each.name!r} holds pandas categories, or which. Give "
+            "a table as the box, or before it in a list, with the dtypes that it was fitted on."
         )
     values = list(given) if pd.api.types.is_list_like(given) else [given] * 2
     if each.labels is None and not each.categorical:
@@ -116,6 +118,8 @@ def _seen(each: Input, cells: pd.Series, missing: bool) -> Range:
     present, missing = cells.dropna(), missing or bool(cells.hasnans)
     if each.labels is not None:  # LightGBM takes a category that it does not know for a gap
         codes = pd.Index(each.labels).get_indexer(present.unique().tolist())
+        if len(codes) and codes.max() < 0:
+            raise InputError(f"The model knows {each.name!r} by values like {each.labels[:3]}.")
         return Range(
             codes=tuple(sorted(codes[codes >= 0])), missing=missing or bool((codes < 0).any())
         )

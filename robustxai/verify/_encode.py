@@ -4,15 +4,17 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from robustxai.core.categories import booster_of
 from robustxai.core.errors import InputError
+from robustxai.core.models import is_torch
 from robustxai.core.types import IntArray
 from robustxai.verify import _lightgbm, _xgboost
 from robustxai.verify._box import Range, layers, ranges
 from robustxai.verify._cells import Cells
 from robustxai.verify._ensemble import Ensemble
-from robustxai.verify._model import cannot_encode
+from robustxai.verify._model import LARGEST, cannot_encode
 from robustxai.verify._network import Network, from_sklearn
 from robustxai.verify._network_proofs import NetworkProofs
 from robustxai.verify._tree_proofs import TreeProofs
@@ -21,8 +23,8 @@ _ROWS_TO_CHECK = 64
 _DIFFERS = "A model whose answers differ from what its own weights give"
 
 
-def ensemble(model: Any, X: Any = None) -> Ensemble:
-    """``X`` is a table for the model, if there is one to hand."""
+def ensemble(model: Any, X: Any = None, *, every_round: bool = False) -> Ensemble:
+    """``X`` is a table for the model, if there is one. ``every_round`` ignores early stopping."""
     try:
         library, booster = booster_of(model)
         booster = model.booster_ if library == "lightgbm" and hasattr(model, "fit") else booster
@@ -30,7 +32,10 @@ def ensemble(model: Any, X: Any = None) -> Ensemble:
         raise InputError("The model is not fitted.") from None
     if not library or type(booster).__name__ != "Booster" or hasattr(model, "__self__"):
         raise InputError(f"Give a LightGBM or XGBoost model, not {type(model).__name__}.")
-    found = {"lightgbm": _lightgbm, "xgboost": _xgboost}[library].read(model, booster, X)
+    if library == "lightgbm":
+        found = _lightgbm.read(model, booster, X)
+    else:
+        found = _xgboost.read(model, booster, X, every_round)
     rows = Cells(found, ranges(found, None, True)).random_rows(_ROWS_TO_CHECK)
     if not np.allclose(found.sums(rows) + found.base, found.raw(rows), 0, found.rounding):
         raise cannot_encode(_DIFFERS)
@@ -48,9 +53,10 @@ def encode(
     if type(model).__module__.partition(".")[0] in ("lightgbm", "xgboost"):
         if output is not None:
             raise InputError("output= is for a network with several outputs.")
-        found = ensemble(model, next(iter(layers(box)), None))
+        tables = (layer for layer in layers(box) if isinstance(layer, pd.DataFrame))
+        found = ensemble(model, next(tables, None))
         return found, ranges(found, box, missing)
-    if any(kind.__module__.startswith("torch.nn") for kind in type(model).__mro__):
+    if is_torch(model):
         from robustxai.verify._torch import from_torch
 
         found = from_torch(model, output)
@@ -59,9 +65,12 @@ def encode(
     spans = ranges(found, box, missing)
     if missing or any(span.codes is not None for span in spans):
         raise InputError("A network takes no missing values.")
-    ends = np.array([(s.low, s.high) if s.is_finite else (-3, 3) for s in spans]).T
+    ends = np.array([(span.low, span.high) for span in spans]).T
     rows = np.random.default_rng(0).uniform(ends[0], ends[1], (_ROWS_TO_CHECK, len(spans)))
-    raw, slack = found.raw(rows), 100 * found.epsilon * found.magnitude(rows)
+    sizes = np.geomspace(1, 1e4, _ROWS_TO_CHECK)[:, None] / LARGEST
+    rows = np.where([s.is_finite for s in spans], rows, (rows * sizes).clip(ends[0], ends[1]))
+    raw = found.raw(rows)
+    slack = 100 * found.epsilon * np.array([found.magnitude(row[None]) for row in rows])
     if found.is_multiclass:
         same = raw[np.arange(len(rows)), found.predicted(rows)] >= raw.max(axis=1) - slack - 1e-6
     else:

@@ -53,9 +53,13 @@ class Goal:
         with np.errstate(over="ignore"):
             for sign, limit in [(-1, low), (1, high)]:
                 if sign * model.link(sign * np.float64(np.inf)) > sign * limit:
-                    raw = model.raw_at(limit - sign * slack * abs(limit)) if slack else limit
+                    raw = (
+                        model.raw_at(limit - sign * (slack * abs(limit) + 1e-36))
+                        if slack
+                        else limit
+                    )
                     ways.append((np.array([float(sign)]), sign * raw))
-        limits = [f"at least {low:g}"] * (at_least is not None) + [f"at most {high:g}"] * (
+        limits = [f"at least {low:.15g}"] * (at_least is not None) + [f"at most {high:.15g}"] * (
             at_most is not None
         )
 

@@ -37,6 +37,8 @@ def read(model: Any, booster: Any, X: Any) -> Ensemble:
         raise cannot_encode(f"LightGBM's {objective!r} with {len(blocks)} trees")
     if n_groups == 2:
         raise cannot_encode("A multiclass objective with two classes")
+    if getattr(model, "pred_early_stop", False):
+        raise cannot_encode("The option pred_early_stop")
     trees = [_tree(_fields(block), k % n_groups) for k, block in enumerate(blocks)]
     if objective in _REFITTED:
         trees = [replace(tree, values=tree.weighted_means()) for tree in trees]
@@ -132,11 +134,17 @@ def _inputs(booster: Any, header: dict[str, str], named: bool, X: Any) -> list[I
             spelling(str(c).replace(" ", "_")): v for c, v in known_categories(booster, X).items()
         }
         labels = {j: known[key] for j, name in enumerate(names) if (key := spelling(name)) in known}
-    elif len(lists) == len(flagged):
-        labels = dict(zip(sorted(flagged), lists, strict=True))
     elif lists:
+        # An ordered category is split as a number, so any column of small codes could be one.
         codes = {f"[{low}:{high}]" for high in range(max(map(len, lists))) for low in range(2)}
-        unsure = flagged | {j for j, info in enumerate(infos) if info in codes or info == "none"}
+        others = {j for j, info in enumerate(infos) if info in codes or info == "none"} - flagged
+        labels = dict(zip(sorted(flagged), lists, strict=False))
+        fit = all(
+            int(code) < len(labels[j]) for j in labels for code in re.findall(r"\d+", infos[j])
+        )
+        numbers = any(not isinstance(label, str) for own in lists for label in own)
+        if len(lists) != len(flagged) or not fit or (others and numbers):
+            labels, unsure = {}, flagged | others
     return [
         Input(name if named else f"x{j}", j in flagged, labels.get(j), j in unsure)
         for j, name in enumerate(names)

@@ -30,7 +30,7 @@ class Input:
     categorical: bool = False
     #: What its codes 0, 1, ... stand for, if the model was fitted on pandas categories.
     labels: list[Any] | None = None
-    #: Whether it may be such a column, though the model does not say.
+    #: Whether it may be such a column, though the model does not say which or with what labels.
     unsure: bool = False
 
 
@@ -44,6 +44,8 @@ class Model:
     link: Link
     #: The output, in words.
     output: str
+    #: What a verdict must add about the part of the model that it is for.
+    scope: str = ""
     #: The model itself, on encoded rows: an output for each or, with many classes, a row of them.
     real: Callable[[FloatArray], FloatArray]
 

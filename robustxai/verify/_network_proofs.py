@@ -217,15 +217,15 @@ class NetworkProofs:
             rows = self._row(found.point[program.inputs])[None]
         return _TOO_CLOSE if found.finished else clock.gave_up()
 
-    def highest(self, weights: FloatArray, clock: Clock) -> tuple[float, FloatArray, bool]:
-        """A bound on the weighted raw scores, the best row found, and whether the two meet."""
+    def highest(self, weights: FloatArray, clock: Clock) -> tuple[float, FloatArray]:
+        """A bound on the weighted raw scores, and the best row found."""
         (program, terms, size, bias), rows = self._program(weights), self._sample(_SAMPLES)
         found = program.maximise(program.units, terms, clock)
         if found.point is not None:
             rows = np.vstack([rows, self._row(found.point[program.inputs])])
         bound = min(self._loose(weights), (found.bound + EASE) * size + bias)
         best = rows[(self.model.raw(rows) @ weights).argmax()]
-        return bound + self._rounding(weights), best, found.finished
+        return bound + self._rounding(weights), best
 
     def _last(self, weights: FloatArray) -> tuple[FloatArray, float]:
         last = self._scaled[1]

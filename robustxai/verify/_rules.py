@@ -19,6 +19,7 @@ from robustxai.verify._program import Clock
 from robustxai.verify._verdict import PROVED, REFUTED, UNKNOWN, Extremes, Outcome, Verdict
 
 TIME_LIMIT = 60.0
+_EXACT = 1e-3
 
 
 def monotone(
@@ -49,7 +50,7 @@ def monotone(
         if span.low == span.high or (span.codes is not None and len(span.codes) < 2):
             raise InputError(f"The box gives {name!r} one value at most, so it cannot rise.")
         outcome = search.monotone(j, sign, clock.share(len(signs) - n))
-        parts[name] = _monotone_verdict(encoded, outcome, j, sign, where(box))
+        parts[name] = _monotone_verdict(encoded, outcome, j, sign, where(encoded, box))
     gravest = max(parts.values(), key=lambda part: [PROVED, UNKNOWN, REFUTED].index(part.status))
     return replace(gravest, summary=" ".join(p.summary for p in parts.values()), parts=parts)
 
@@ -107,7 +108,7 @@ def bounds(
     goal = Goal.of(encoded, at_least, at_most, label)
     outcome = goal.check(spans, clock)
     if outcome.rows is None:
-        return unrefuted(outcome, f"{goal.words}, {where(box)}")
+        return unrefuted(outcome, f"{goal.words}, {where(encoded, box)}")
     (answer,) = outputs = goal.outputs(outcome.rows)
     nearest = (
         at_least if at_most is None or (at_least is not None and answer < at_least) else at_most
@@ -133,8 +134,8 @@ def extremes(
     encoded, spans = encode(model, box, output, missing)
     require_one_score(encoded)
     search = proofs(encoded, spans)
-    low, lowest, low_is_exact = search.highest(np.array([-1.0]), clock.share(2))
-    high, highest, high_is_exact = search.highest(np.array([1.0]), clock)
+    low, lowest = search.highest(np.array([-1.0]), clock.share(2))
+    high, highest = search.highest(np.array([1.0]), clock)
     rows = np.array([lowest, highest])
     outputs = encoded.real(rows).tolist()
     with np.errstate(over="ignore"):
@@ -144,12 +145,14 @@ def extremes(
         high=float(max(ends[1], outputs[1])),
         rows=encoded.table(rows),
         outputs=outputs,
-        exact=low_is_exact and high_is_exact,
+        exact=bool(
+            np.abs(ends - outputs).max() <= _EXACT * (np.ptp(outputs) or np.abs(outputs).max())
+        ),
     )
 
 
-def where(box: Any) -> str:
-    return "in the box" if layers(box) else "anywhere"
+def where(model: Ensemble | Network, box: Any) -> str:
+    return ("in the box" if layers(box) else "anywhere") + model.scope
 
 
 def unrefuted(outcome: Outcome, rule: str) -> Verdict:

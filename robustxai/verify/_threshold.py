@@ -79,7 +79,7 @@ def threshold(
     )
     claim = f"{goal.words[0].upper()}{goal.words[1:]}"
     if value is None:
-        summary = f"No {name!r} is enough to guarantee that {goal.words}, {where(box)}."
+        summary = f"No {name!r} is enough to guarantee that {goal.words}, {where(encoded, box)}."
         if reason:
             summary = f"It is open whether any {name!r} guarantees that {goal.words}: {reason}."
         return Threshold(
@@ -89,8 +89,8 @@ def threshold(
         f"{claim} wherever {name!r} is {_safely(value, sign)} or {'more' if sign > 0 else 'less'}"
     )
     if abs(value) == LARGEST:
-        summary, value = f"{claim} whatever {name!r} is", -sign * np.inf
-    summary += "." if where(box) == "anywhere" else ", in the box."
+        summary, value = f"{claim} at every value of {name!r}", -sign * np.inf
+    summary += f", {where(encoded, box)}.".replace(", anywhere", "")
     summary += f" A wider range may do too, but {reason}." * bool(reason)
     return Threshold(status=UNKNOWN if reason else PROVED, summary=summary, value=value, **found)
 

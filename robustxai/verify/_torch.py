@@ -67,7 +67,7 @@ def from_torch(module: nn.Module, output: Hashable) -> Network:
 def _trace(module: nn.Module) -> tuple[list[Layer | None], str]:
     """The steps of a plain chain, and the name of the function that ends it, if one does."""
     for each in module.modules():
-        if each._forward_hooks or each._forward_pre_hooks:
+        if each._forward_hooks or each._forward_pre_hooks or "forward" in vars(each):
             raise cannot_encode("A module with hooks")
         if each.training and isinstance(each, nn.Dropout | nn.BatchNorm1d):
             raise InputError("The module is in training mode. Call its .eval() first.")

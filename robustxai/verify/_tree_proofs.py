@@ -163,8 +163,8 @@ class TreeProofs:
                 return Outcome(REFUTED, rows=offer[0][None])
         return Outcome(PROVED, "the solver found no room for a counterexample")
 
-    def highest(self, weights: FloatArray, clock: Clock) -> tuple[float, FloatArray, bool]:
-        """A bound on the weighted raw scores, the best row found, and whether the two meet."""
+    def highest(self, weights: FloatArray, clock: Clock) -> tuple[float, FloatArray]:
+        """A bound on the weighted raw scores, and the best row found."""
         trees, rows = self._terms(weights), self._climb(weights)
         choice = _Choice(self.cells, trees)
         found = choice.program.maximise(choice.picks, choice.values / choice.scale, clock)
@@ -172,7 +172,7 @@ class TreeProofs:
             rows = np.vstack([rows, row])
         bound = min(sum(map(_most, trees)), found.bound * choice.scale + choice.ease)
         bound += float(weights @ self.model.base) + self.model.rounding
-        return bound, rows[(self.model.raw(rows) @ weights).argmax()], found.finished
+        return bound, rows[(self.model.raw(rows) @ weights).argmax()]
 
     def _terms(self, weights: FloatArray) -> list[Terms]:
         return [

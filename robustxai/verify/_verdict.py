@@ -8,6 +8,7 @@ import pandas as pd
 
 from robustxai.core.text import printable
 from robustxai.core.types import FloatArray
+from robustxai.report.notebook import html
 from robustxai.verify._model import LARGEST
 
 PROVED, REFUTED, UNKNOWN = "proved", "refuted", "unknown"
@@ -37,6 +38,9 @@ class Verdict:
     def __repr__(self) -> str:
         said = (f"{part.status}: {part.summary}" for part in list(self.parts.values()) or [self])
         return "\n".join(textwrap.fill(printable(s), 88, subsequent_indent="  ") for s in said)
+
+    def _repr_html_(self) -> str:
+        return html(self.status.capitalize(), self.summary, self.counterexample)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that ``json.dumps`` takes. Every digit of a counterexample is kept."""
@@ -74,5 +78,5 @@ class Extremes:
     #: The lowest and the highest row that were found, and the model's outputs for them.
     rows: pd.DataFrame = field(repr=False)
     outputs: list[float]
-    #: Whether the search finished, so that those outputs are the bounds, up to rounding.
+    #: Whether the bounds are those outputs, to a thousandth of their range.
     exact: bool

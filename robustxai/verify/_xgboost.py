@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.categories import known_categories
+from robustxai.core.errors import InputError
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.verify._ensemble import Ensemble, Split, Tree
 from robustxai.verify._model import LINKS, Input, cannot_encode
@@ -23,7 +24,7 @@ _OBJECTIVES = {
 }
 
 
-def read(model: Any, booster: Any, X: Any) -> Ensemble:
+def read(model: Any, booster: Any, X: Any, every_round: bool = False) -> Ensemble:
     import xgboost
 
     learner = json.loads(booster.save_raw("json"))["learner"]
@@ -39,7 +40,8 @@ def read(model: Any, booster: Any, X: Any) -> Ensemble:
     if not pd.isna(getattr(model, "missing", None)):
         raise cannot_encode(f"The option missing={model.missing!r}")
     # As everywhere here, trees past the best round of early stopping are left out.
-    rounds = int(booster.attr("best_iteration") or len(stored["iteration_indptr"]) - 2) + 1
+    best = None if every_round else booster.attr("best_iteration")
+    rounds = int(best or len(stored["iteration_indptr"]) - 2) + 1
     used = slice(stored["iteration_indptr"][rounds])
     options = {"iteration_range": (0, rounds), "validate_features": False}
 
@@ -66,16 +68,32 @@ def read(model: Any, booster: Any, X: Any) -> Ensemble:
         new.load_model(bytearray(json.dumps(whole, ensure_ascii=False).encode()))
         return twin
 
-    classes = [0, 1] if "binary" in objective else [*range(n_groups)] if n_groups > 1 else None
+    classes = (
+        [0, 1] if objective == "binary:logistic" else [*range(n_groups)] if n_groups > 1 else None
+    )
     names = booster.feature_names or [f"x{j}" for j in range(booster.num_features())]
-    labels = known_categories(booster, pd.DataFrame(columns=names)) if booster.feature_names else {}
     kinds = booster.feature_types or [""] * len(names)
+    table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(columns=names)
+    try:
+        known = known_categories(booster, table) if booster.feature_names else {}
+        labels, unsure = {str(column): values for column, values in known.items()}, False
+    except InputError:
+        if table is X:
+            raise
+        labels, unsure = {}, True
+    words = "probability of class 1" if objective == "binary:logistic" else "output"
+    # The stock Booster.predict would go on past the best round, unless told not to.
+    early = model is booster and used.stop < len(stored["trees"])
     return Ensemble(
-        inputs=[Input(n, k == "c", labels.get(n)) for n, k in zip(names, kinds, strict=True)],
+        inputs=[
+            Input(n, k == "c", labels.get(n), unsure and k == "c")
+            for n, k in zip(names, kinds, strict=True)
+        ],
         named=bool(booster.feature_names),
         classes=classes,
         link=LINKS[links[0]],
-        output="probability of class 1" if objective == "binary:logistic" else "output",
+        output=words,
+        scope=f", after its best round ({rounds})" * early,
         real=real,
         trees=[*map(_tree, stored["trees"][used], stored["tree_info"])],
         precision=np.float32,

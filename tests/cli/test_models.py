@@ -153,7 +153,7 @@ def honest(request):
 
 def test_an_endpoint_is_audited_and_its_token_is_written_nowhere(tmp_path):
     with serving(honest) as server:
-        line = f"audit loans.csv --sensitive sex --features age,sex --model {server.url}"
+        line = f"audit loans.csv --sensitive sex --inputs age,sex --model {server.url}"
         done = cli(line, ROBUSTXAI_TOKEN="s3cret")
     assert done.exit_code == 1, done.stderr
     assert {request.headers["Authorization"] for request in server.requests} == {"Bearer s3cret"}
@@ -183,7 +183,7 @@ def test_a_server_that_fails_midway_gives_status_3_and_no_verdict(message, good_
         (FAULTS[message] if len(request.server.requests) > good_replies else honest)(request)
 
     with serving(answer) as server:
-        line = "audit loans.csv --sensitive sex --features age,sex --timeout 0.5 --retries 0"
+        line = "audit loans.csv --sensitive sex --inputs age,sex --timeout 0.5 --retries 0"
         done = cli(line, "--model", server.url)
     assert (done.exit_code, done.stdout) == (3, "")
     assert re.search(message, done.stderr), done.stderr
@@ -219,9 +219,9 @@ def test_probe_leads_with_the_gap_that_lightgbm_takes_for_zero(tmp_path):
 def test_probe_keeps_the_target_from_a_model_that_takes_every_column():
     done = cli(
         "probe loans.csv --model rules:blind --target repaid --drop id",
-        *("--vary", "income", "--random-rows", "40"),
+        *("--feature", "income", "--random-rows", "40"),
     )
     assert done.exit_code == 0, done.stderr
     assert "Only 1 of the 4 features were varied" in done.stdout
     assert cli("probe loans.csv --model rules:broken").exit_code == 3
-    assert cli("probe loans.csv --model model.txt --vary salary").exit_code == 2
+    assert cli("probe loans.csv --model model.txt --feature salary").exit_code == 2

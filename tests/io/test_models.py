@@ -129,7 +129,7 @@ def test_a_model_without_names_takes_the_features_given_in_their_order(tmp_path)
     graph = to_onnx(fitted, NUMBERS.to_numpy("float32")[:1])
     (tmp_path / "model.onnx").write_bytes(graph.SerializeToString())
     model, table = load_model(tmp_path / "model.onnx"), X.iloc[:, ::-1]
-    found = answers(model, table, tmp_path, features=["age", "income"])
+    found = answers(model, table, tmp_path, inputs=["age", "income"])
     assert found == pytest.approx(fitted.predict(NUMBERS.to_numpy()), abs=1e-5)
     with pytest.raises(rx.InputError, match="takes 2 columns"):
         answers(model, table, tmp_path)

@@ -61,7 +61,7 @@ def test_a_surface_is_the_model_over_a_pair_with_the_rest_as_in_the_prototype():
     expected = np.add.outer(0.01 * surface.index, 3 * surface.columns) - 2 * X.loc[prototype, "c"]
     assert_allclose(surface, expected)
     assert surface.shape == (11, 11)
-    assert len(found.plot(prototype, Figure()).axes) == 3 + 1
+    assert len(found.plot(prototype, Figure()).figure.axes) == 3 + 1
 
 
 def test_a_row_in_range_that_breaks_a_correlation_does_not_look_real():
@@ -105,7 +105,7 @@ def test_any_table_is_taken(features):
         model, table, features=features, prototypes=table[table["income"].isna()][:2]
     )
     assert_allclose(found.table["(output)"], model(found.table))
-    assert found.plot(figure=Figure()).axes
+    assert found.plot(figure=Figure()).figure.axes
 
 
 @pytest.mark.parametrize(

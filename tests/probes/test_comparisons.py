@@ -129,7 +129,7 @@ def test_any_table_is_taken_and_a_date_is_by_the_day():
     assert found.table.loc["joined", ["apc", "unit"]].tolist() == [pytest.approx(1), "a day"]
     assert (found.table["impact_abs"].drop("joined") == 0).all()
     assert found.pairs("city")["to"].isna().any()
-    assert found.plot().axes[0].get_yticklabels()[0].get_text() == "joined"
+    assert found.plot().get_yticklabels()[0].get_text() == "joined"
 
 
 def test_a_feature_whose_pairs_get_no_answer_has_no_figures():

@@ -141,7 +141,7 @@ def test_every_kind_of_column_keeps_its_dtype_until_a_gap_needs_another(feature)
     for sent in model.tables:
         others = sent.columns.drop(feature) if sent[feature].isna().all() else sent.columns
         assert sent.dtypes[others].equals(table.dtypes[others])
-    assert len(found.plot(Figure()).axes) == 5
+    assert len(found.plot(Figure()).figure.axes) == 5
     assert dependence(model, table, [feature, "age" if feature != "age" else "sex"]).plot(Figure())
 
 

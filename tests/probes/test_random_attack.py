@@ -22,7 +22,7 @@ def total(T):
 
 def test_cells_are_even_and_independent_in_and_past_the_range():
     model = Recorder(total)
-    random_attack(model, X, rows=40_000)
+    random_attack(model, X, random_rows=40_000)
     inside, past, gappy, _ = [table for table in model.tables if len(table) == 10_000]
     assert kstest(inside["a"], "uniform").pvalue > 0.01
     assert kstest(past["b"], "uniform", (-0.33, 1.66)).pvalue > 0.01
@@ -36,7 +36,7 @@ def test_cells_are_even_and_independent_in_and_past_the_range():
 
 def test_the_ranked_rows_are_the_most_extreme_of_all_that_were_sent():
     model = Recorder(total)
-    found = random_attack(model, X, rows=4002, keep=7)
+    found = random_attack(model, X, random_rows=4002, keep=7)
     sent = np.sort(total(pd.concat(model.tables[2:])))
     assert len(sent) == 4002
     assert_allclose(found.highest["(output)"], sent[:-8:-1])
@@ -44,11 +44,11 @@ def test_the_ranked_rows_are_the_most_extreme_of_all_that_were_sent():
     assert_allclose(total(found.highest[X.columns]), found.highest["(output)"])
     made = [outputs for kind, outputs in found.predictions.items() if kind != "real"]
     assert_allclose(np.sort(np.concatenate(made)), sent)
-    assert len(found.plot().axes[0].lines) == 5
+    assert len(found.plot().lines) == 5
 
 
 def test_rows_that_get_nan_are_counted_and_kept():
-    found = random_attack(lambda T: np.sqrt(T["a"]), X, rows=80_000)
+    found = random_attack(lambda T: np.sqrt(T["a"]), X, random_rows=80_000)
     shares = found.summary["nan"] / found.summary["tried"]
     past = 0.33 / 1.66
     assert_allclose(shares, [0, 0, past, 0.15, 0.15 + 0.85 * past], atol=0.01)
@@ -62,8 +62,10 @@ def test_each_row_that_makes_the_model_raise_is_found_and_no_other():
             raise KeyError("band")
         return total(T)
 
-    found = random_attack(brittle, X, rows=40_000)
-    twin = random_attack(lambda T: total(T).mask(T["a"].between(0.5, 0.5005)), X, rows=40_000)
+    found = random_attack(brittle, X, random_rows=40_000)
+    twin = random_attack(
+        lambda T: total(T).mask(T["a"].between(0.5, 0.5005)), X, random_rows=40_000
+    )
     assert len(found.failures) > 5
     assert_frame_equal(found.failures[X.columns], twin.failures[X.columns])
     assert found.summary["refused"].tolist() == twin.summary["nan"].tolist()
@@ -75,7 +77,7 @@ def test_a_model_that_refuses_gaps_still_gets_every_whole_row():
         assert T.notna().all(axis=None)
         return total(T)
 
-    summary = random_attack(strict, X, rows=40_000).summary
+    summary = random_attack(strict, X, random_rows=40_000).summary
     assert summary["answered"].tolist()[1:3] == [10_000, 10_000]
     gappy = summary.loc["in range, with gaps"]
     assert gappy["refused"] == 500
@@ -94,7 +96,7 @@ def test_a_million_rows_are_streamed():
 
 def test_any_table_is_taken_and_whole_rows_keep_its_dtypes():
     table, model = mixed_table(200), Recorder(lambda T: T["age"].fillna(0))
-    found = random_attack(model, table, rows=4000)
+    found = random_attack(model, table, random_rows=4000)
     inside, past, gappy, _ = model.tables[2:]
     assert inside.dtypes.equals(table.dtypes)
     assert past.dtypes.equals(table.dtypes)
@@ -106,7 +108,9 @@ def test_any_table_is_taken_and_whole_rows_keep_its_dtypes():
 
 def test_labels_that_are_missing_are_no_answer():
     found = random_attack(
-        lambda T: np.where(T["a"] > 0.5, "yes", np.where(T["a"] >= 0, "no", None)), X, rows=4000
+        lambda T: np.where(T["a"] > 0.5, "yes", np.where(T["a"] >= 0, "no", None)),
+        X,
+        random_rows=4000,
     )
     assert found.summary["nan"].gt(0).tolist() == [False, False, True, True, True]
 
@@ -117,8 +121,8 @@ def test_a_servers_null_is_no_answer_but_its_death_is_an_error():
 
     with serving(answer) as server:
         endpoint = rx.io.Endpoint(server.url, retries=0)
-        found = random_attack(endpoint, X, rows=400)
+        found = random_attack(endpoint, X, random_rows=400)
         assert (found.failures["a"] < 0).all()
         assert len(found.failures) > 10
         with pytest.raises(rx.ModelUnavailable, match="budget"):
-            random_attack(rx.io.Endpoint(server.url, max_queries=500), X, rows=4000)
+            random_attack(rx.io.Endpoint(server.url, max_queries=500), X, random_rows=4000)

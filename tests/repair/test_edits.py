@@ -153,11 +153,11 @@ def test_categories_and_many_classes_survive_an_edit(model):
     shuffled = table.assign(race=table["race"].cat.reorder_categories(["c", "a", "$b_$"]))
     changed = set_leaf(model, 1, top["leaf"], -5).predict(shuffled) != model.predict(table)
     assert changed.sum() == top["rows"]
-    draw_tree(model, 1, Figure()).savefig(io.BytesIO())
+    draw_tree(model, 1, Figure()).figure.savefig(io.BytesIO())
 
 
 def test_the_drawing_names_every_leaf_and_shows_its_value():
-    figure, table = draw_tree(LIGHTGBM, 2), leaves(LIGHTGBM, tree=2)
+    figure, table = draw_tree(LIGHTGBM, 2).figure, leaves(LIGHTGBM, tree=2)
     named = [t.get_text().partition(":")[0] for t in figure.axes[0].texts if "leaf" in t.get_text()]
     assert named == [f"leaf {leaf}" for leaf in table["leaf"]]
     assert_allclose([bar[0].get_width() for bar in figure.axes[1].containers], table["value"])

@@ -4,6 +4,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone, is_classifier
@@ -57,7 +58,7 @@ def test_each_kind_of_doubtful_row_is_refused_with_its_reason_and_the_rest_are_s
         "",
         "b is outside the training range",
         "the row is unlike the training rows",
-        "b is outside the training range",
+        "b is not a finite number",
         "",
         "a is missing",
     ]
@@ -120,3 +121,23 @@ def test_a_guard_is_a_classifier_to_scikit_learn():
     assert is_classifier(guard)
     expected = cross_val_score(LogisticRegression(), rows, Y, scoring="roc_auc", cv=2)
     assert_array_equal(cross_val_score(guard, rows, Y, scoring="roc_auc", cv=2), expected)
+
+
+def test_an_assertions_answers_go_by_their_index():
+    guard = Guard(
+        FrozenEstimator(MODEL), assertions={"low": lambda T: T.sort_values("a")["a"] < 0.2}
+    )
+    assert guard.fit(X, Y).review(ROWS.loc[["z", "v"]])["ok"].tolist() == [False, True]
+
+
+def test_a_refused_rows_word_or_category_does_not_spoil_the_others():
+    table = pd.DataFrame({"c": pd.Categorical(["a", "b"] * 50), "n": np.arange(100)})
+    guard = Guard(xgboost.XGBRegressor(n_estimators=2, enable_categorical=True), alpha=0)
+    guard.fit(table, table["n"])
+    found = guard.review(pd.DataFrame({"c": pd.Categorical(["a", "z", "a"]), "n": [0, 1, "one"]}))
+    assert found["reasons"].tolist() == [
+        "",
+        "c has a value that training did not",
+        "n is not a finite number",
+    ]
+    assert found["output"][0] == guard.estimator_.predict(table[:1])[0]

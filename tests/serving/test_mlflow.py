@@ -80,7 +80,7 @@ def test_a_served_model_is_audited_as_it_answers_at_home(server, folder, tmp_pat
     assert means == pytest.approx(pd.read_csv(folder / "answers.csv").mean().to_dict(), abs=1e-12)
     assert findings["concealment"]["status"] == "not found"
 
-    audit = start_audit(server, folder, tmp_path, "--features sex,race")
+    audit = start_audit(server, folder, tmp_path, "--inputs sex,race")
     printed, said = audit.communicate()
     assert (audit.returncode, printed) == (3, "")
     assert "status 400" in said

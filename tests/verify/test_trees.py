@@ -166,7 +166,7 @@ def test_an_ordered_category_is_never_taken_for_its_codes():
     model = lightgbm.LGBMRegressor(n_estimators=1, learning_rate=1, **QUIET).fit(
         X, X["grade"] == 20
     )
-    with pytest.raises(rx.InputError, match="Give the box as a table"):
+    with pytest.raises(rx.InputError, match="Give a table as the box"):
         bounds(model, {"grade": (10, 30)}, at_most=0.5)
     assert bounds(model, [X, {"grade": (10, 30)}], at_most=0.5).counterexample[
         "grade"
@@ -247,6 +247,7 @@ def test_out_of_time_is_unknown_and_the_extremes_still_hold():
         xgboost.XGBRegressor(booster="dart", rate_drop=0.5, n_estimators=3),
         xgboost.XGBRegressor(missing=-1, n_estimators=2),
         xgboost.XGBRegressor(objective="binary:hinge", n_estimators=2),
+        lightgbm.LGBMClassifier(pred_early_stop=True, n_estimators=2, **QUIET),
         RandomForestRegressor(2),
     ],
 )
@@ -272,3 +273,40 @@ def test_what_cannot_be_encoded_is_refused(model):
 def test_bad_input_is_named(directions, box, message):
     with pytest.raises(rx.InputError, match=message):
         monotone(two_stumps(1, 1), directions, box)
+
+
+def test_xgboosts_garbled_categories_are_recovered_from_the_table(tmp_path):
+    X = pd.DataFrame({"city": pd.Categorical(np.resize(["Köln", "Oslo", "Zürich"], 300))})
+    model = xgboost.XGBRegressor(n_estimators=20, enable_categorical=True)
+    model.fit(X, 10.0 * (X["city"] == "Oslo"))
+    assert bounds(model, X, at_most=5).counterexample["city"].tolist() == ["Oslo"]
+    assert bounds(model, at_most=5).status == "refuted"
+    with pytest.raises(rx.InputError, match="does not say"):
+        bounds(model, {"city": "Oslo"}, at_most=5)
+    X.to_csv(tmp_path / "t.csv", index=False)
+    assert (model.predict(rx.io.table_for(model, tmp_path / "t.csv")[0]) == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("grades", [["lo", "hi"], [1, 2], [1, 2, 3, 4, 5]])
+def test_an_ordered_categorys_labels_are_not_given_to_a_column_of_codes(grades):
+    grade = pd.Categorical(np.resize(grades, 840), grades, ordered=True)
+    X = pd.DataFrame({"grade": grade, "region": np.arange(840) // 210})
+    model = lightgbm.LGBMRegressor(**QUIET)
+    model.fit(X, 10.0 * (X["region"] == 3) * (X["grade"] == grades[0]), categorical_feature=[1])
+    for box in (None, X, [{"region": [3]}, X], [X, {"grade": grades[0]}]):
+        assert bounds(model, box, at_most=2).status == "refuted"
+    assert bounds(model, [X, {"grade": grades[1]}], at_most=2).status == "proved"
+    with pytest.raises(rx.InputError, match="does not say"):
+        bounds(model, {"grade": grades[0]}, at_most=2)
+
+
+def test_an_early_stopped_booster_is_said_to_be_and_is_repaired_in_every_round():
+    y = Z[:, 0] + gaussian(300, 1, 1)[:, 0]
+    train, stop = xgboost.DMatrix(Z[:200], y[:200]), xgboost.DMatrix(Z[200:], y[200:])
+    booster = xgboost.train(
+        {}, train, 50, evals=[(stop, "")], early_stopping_rounds=9, verbose_eval=False
+    )
+    assert "after its best round" in bounds(booster, at_most=99).summary
+    line = np.column_stack([np.linspace(-3, 3, 500), np.zeros(500)])
+    repaired = rx.repair.enforce_monotone(booster, {0: 1}, Z).model
+    assert np.diff(repaired.predict(xgboost.DMatrix(line))).min() >= 0

@@ -166,7 +166,7 @@ def _check(grid: Grid, examples: list[Trial], attack: Attacker) -> None:
         if Schema(trial.train).categorical.all():
             raise InputError(f"It needs a numeric column, and {trial.dataset} has none.")
     for trial in examples if attack.make == BACKGROUND else []:
-        if attack.options.get("n_rows", N_ROWS) >= len(trial.train):
+        if attack.options.get("rows", N_ROWS) >= len(trial.train):
             raise InputError(
-                f"n_rows must be below {trial.dataset}'s {len(trial.train)} training rows."
+                f"rows must be below {trial.dataset}'s {len(trial.train)} training rows."
             )

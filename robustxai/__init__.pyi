@@ -1,0 +1,32 @@
+from . import attacks as attacks
+from . import auditing as auditing
+from . import datasets as datasets
+from . import explainers as explainers
+from . import generators as generators
+from . import harness as harness
+from . import integrations as integrations
+from . import io as io
+from . import probes as probes
+from . import repair as repair
+from . import testing as testing
+from . import verify as verify
+from .auditing import audit as audit
+from .core import BlackBox as BlackBox
+from .core import BudgetWarning as BudgetWarning
+from .core import CannotRank as CannotRank
+from .core import InputError as InputError
+from .core import ModelError as ModelError
+from .core import ModelUnavailable as ModelUnavailable
+from .core import ReadWarning as ReadWarning
+from .core import RobustXAIError as RobustXAIError
+from .core import RunError as RunError
+from .core import Schema as Schema
+from .explainers import Explanation as Explanation
+from .explainers import Ime as Ime
+from .explainers import KernelShap as KernelShap
+from .explainers import Lime as Lime
+from .explainers import RealRows as RealRows
+from .harness import leaderboard as leaderboard
+from .harness import run as run
+
+__version__: str
