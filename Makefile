@@ -3,7 +3,7 @@ PYTHON ?= python3
 JOBS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test serving lint bench calibrate clean
+.PHONY: demo test serving lint docs wheel newest bench calibrate clean
 
 demo: .venv/.installed
 	$(BIN)/robustxai run --jobs $(JOBS)
@@ -20,6 +20,17 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.dev
+	$(BIN)/mkdocs build
+
+wheel: .venv/.dev
+	$(BIN)/pytest tests/installing
+
+newest:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --editable ".[test]"
+	.venv-newest/bin/pytest -n $(JOBS)
+
 bench: .venv/.dev
 	$(BIN)/pytest tests/benchmarks --benchmark-quiet -k "$(ONLY)"
 
@@ -27,7 +38,7 @@ calibrate: .venv/.dev
 	$(BIN)/pytest tests/calibration -s
 
 clean:
-	rm -rf .venv .venv-mlflow
+	rm -rf .venv .venv-* site
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 

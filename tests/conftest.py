@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -9,6 +11,20 @@ from oracles import mixed_table
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# `make newest` goes without the large extras. `make test` installs them, and so skips nothing.
+ABSENT = [extra for extra in ("torch", "ctgan") if not find_spec(extra)]
+collect_ignore_glob = ["*/test_networks.py"] * bool(ABSENT)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except rx.RobustXAIError as error:
+        if any(f'pip install ".[{extra}]"' in str(error) for extra in ABSENT):
+            pytest.skip(str(error))
+        raise
 
 
 @pytest.fixture(autouse=True, scope="session")

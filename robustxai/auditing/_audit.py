@@ -25,7 +25,7 @@ from robustxai.core.types import Table
 from robustxai.core.versions import versions
 
 _MIN_ROWS = 30
-_MAX_BACKGROUND = 10_000
+_MAX_BACKGROUND, _EXPLAINED_CELLS = 10_000, 500_000
 
 
 def audit(
@@ -83,7 +83,11 @@ def audit(
     direct, hidden, proxy = (
         Finding.gravest([part for parts, _ in found for part in parts[k]]) for k in range(3)
     )
-    explanations = pd.DataFrame()
+    # A row's queries grow with the width, and so does each query.
+    explained, explanations = (
+        min(explained, max(2, _EXPLAINED_CELLS // len(schema) ** 2)),
+        pd.DataFrame(),
+    )
     if explained:
         lead = [subject.words for subject in subjects].index(direct.output)
         explanations = side_by_side(subjects[lead], found[lead][1], explained, coded, groups)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
+from robustxai.core._polars import is_polars
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.decisions import logged_labels, logged_scores
 from robustxai.core.errors import InputError
@@ -67,6 +68,7 @@ def traits_of(
     """``sensitive`` names a column or a group, or is a Series of values, or is a list of those."""
     frame, schema, traits = pd.DataFrame(X), subject.schema, {}
     for given in sensitive if isinstance(sensitive, list | tuple) else [sensitive]:
+        given = given.to_pandas() if is_polars(given) else given
         if isinstance(given, pd.Series | np.ndarray):
             check_aligned(given, X, "sensitive value")
             name = str(getattr(given, "name", None) or "sensitive")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.tables import check_aligned
 from robustxai.core.text import as_spelt_in
@@ -21,9 +22,10 @@ def logged_labels(decisions: Any) -> list[Hashable]:
 
 def logged_scores(decisions: Any, X: Table, output: Hashable) -> tuple[FloatArray, Hashable, str]:
     """The scores of the rows ``X``, the label that they stand for if any, and both in words."""
+    decisions = decisions.to_pandas() if is_polars(decisions) else decisions
     check_aligned(decisions, X, "decision")
     name = getattr(decisions, "name", None)
-    if isinstance(X, pd.DataFrame) and name in X.columns and decisions.equals(X[name]):
+    if isinstance(X, pd.DataFrame) and name in X.columns and X[name].equals(decisions):
         raise InputError(f"The decisions are still in X. Drop its column {name!r}.")
     log = pd.Series(decisions).infer_objects()
     if bad := int((log.isna() | log.isin([np.inf, -np.inf])).sum()):

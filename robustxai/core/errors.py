@@ -36,7 +36,7 @@ class CannotRank(RobustXAIError):
 
 
 class RunError(RobustXAIError):
-    """A suite's run could not finish. ``results`` holds the cells that did, if any."""
+    """A run could not finish. For a suite, ``results`` holds the cells that did, if any."""
 
     def __init__(self, message: str, results: Any = None) -> None:
         super().__init__(message)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from robustxai.core.errors import InputError
+from robustxai.core.errors import InputError, RunError
 
 
 def prepare_folder(folder: str | Path) -> Path:
@@ -30,13 +30,25 @@ def write_files(folder: str | Path, files: Mapping[str, bytes], stale: Iterable[
     """
     folder = prepare_folder(folder)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
-        for name, content in files.items():
-            Path(aside, name).write_bytes(content)
+        try:
+            for name, content in files.items():
+                Path(aside, name).write_bytes(content)
+        except OSError as error:
+            raise RunError(f"Cannot write results to {folder}: {error.strerror}.") from None
+
+        waiting, interrupt = [*files, *(set(stale) - set(files))], None
         with FileLock(folder / ".lock") if len(files) > 1 else nullcontext():
-            for name in files:
-                Path(aside, name).replace(folder / name)
-            for name in set(stale) - set(files):
-                (folder / name).unlink(missing_ok=True)
+            while waiting:
+                try:
+                    if waiting[0] not in files:
+                        (folder / waiting[0]).unlink(missing_ok=True)
+                    elif (new := Path(aside, waiting[0])).exists():
+                        new.replace(folder / new.name)
+                    waiting.pop(0)
+                except KeyboardInterrupt as error:  # some are in already, so the rest must follow
+                    interrupt = error
+        if interrupt:
+            raise interrupt
 
 
 def as_csv(table: pd.DataFrame, digits: int = 6) -> bytes:
