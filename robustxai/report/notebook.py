@@ -13,7 +13,7 @@ def html(heading: str, *parts: str | pd.DataFrame | None) -> str:
     for part in parts:
         if isinstance(part, pd.DataFrame):
             limits = {"max_rows": 40, "max_cols": 30}
-            shown.append(part.to_html(float_format=show_cell, na_rep="", border=0, **limits))
+            shown.append(part.to_html(float_format=show_cell, na_rep="missing", border=0, **limits))
         elif part:
             shown.append(f"<p>{escape(part)}</p>")
     # These classes keep a notebook from reading dollar signs as mathematics.

@@ -55,7 +55,8 @@ def plainest(low: float, high: float) -> float:
     elif -LARGEST < low < LARGEST <= high:
         high = min(low + 1 + abs(low) / 10, high)
     middle = low / 2 + high / 2
-    rounded = (0.0, *(float(f"{middle:.{digits}e}") for digits in range(17)))
+    rounded = [float(f"{middle:.{digits}e}") for digits in range(17)]
+    rounded = [0.0, *filter(float.is_integer, rounded), float(np.ceil(low)), *rounded]
     return next((value for value in rounded if low <= value <= high), low)
 
 
