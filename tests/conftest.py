@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 
 # `make newest` goes without the large extras. `make test` installs them, and so skips nothing.
 ABSENT = [extra for extra in ("torch", "ctgan") if not find_spec(extra)]
-collect_ignore_glob = ["*/test_networks.py"] * bool(ABSENT)
+collect_ignore_glob = ["*/test_network*.py"] * bool(ABSENT)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -25,6 +25,9 @@ def pytest_runtest_call():
         if any(f'pip install ".[{extra}]"' in str(error) for extra in ABSENT):
             pytest.skip(str(error))
         raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -81,6 +81,22 @@ def test_a_torch_module_is_run_in_eval_mode_and_left_as_it_was(container):
     assert not norm.running_mean.any()
 
 
+def test_gradients_and_a_squeezed_single_row_do_no_harm():
+    torch = pytest.importorskip("torch")
+    linear, X = torch.nn.Linear(3, 1), torch.randn(40, 3, requires_grad=True)
+    expected = ((X[0] - X.mean(dim=0)) * linear.weight).detach()
+    for model in (linear.forward, lambda rows: linear(torch.as_tensor(rows)).squeeze()):
+        assert_allclose(rx.KernelShap(model, X)(X[0]).values, expected, atol=1e-5)
+    assert rx.verify.extremes(linear, X).high >= linear(X).max()
+
+
+def test_lightgbm_gets_pandas_if_it_was_fitted_on_pandas_categories():
+    table = people(200).astype({"sex": "category", "race": "category"})
+    model = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(table, table["race"] == "b")
+    frame = pl.from_pandas(table)
+    assert_allclose(rx.Lime(model, frame)(frame[:9]).predictions, model.predict(table[:9]))
+
+
 def test_every_result_shows_in_a_notebook_with_names_as_text():
     name = "<i>$a$"
     X = pd.DataFrame({name: gaussian(400, 1)[:, 0], "sex": np.arange(400) % 2})

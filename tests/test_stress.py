@@ -4,10 +4,13 @@ import resource
 import signal
 import subprocess
 import sys
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,6 +34,8 @@ def odd_columns(n, seed):
         key=[f"id-{k}" for k in range(n)],
         huge=gaussian(n, 1, seed)[:, 0] * 1e30,
         tiny=gaussian(n, 1, seed + 1)[:, 0] * 1e-30,
+        amount=[Decimal(k) / 4 if k % 9 else None for k in range(n)],
+        day=[date(2020, 1, 1 + k % 28) if k % 9 else None for k in range(n)],
         wait=pd.to_timedelta(np.arange(n) % 7, "h"),
     )
 
@@ -95,7 +100,12 @@ def test_every_page_is_written_for_the_oddest_table(n, tmp_path):
     results = [
         rx.KernelShap(model, X)(X.head(2)),
         rx.audit(model, X, sensitive=["none", "key", "x"]),
-        rx.probes.probe(model, X, features=["x", "never", "wait", "key", "tiny"], random_rows=40),
+        rx.probes.probe(
+            model,
+            X,
+            features=["x", "never", "wait", "key", "tiny", "amount", "day"],
+            random_rows=40,
+        ),
     ]
     assert all("<h1>" in result.save(tmp_path).read_text() for result in results)
 
@@ -115,6 +125,27 @@ def test_infinity_and_numbers_that_cannot_be_squared_are_refused_by_name(cells):
     for call in (rx.Lime, rx.probes.comparisons, lambda *a: rx.audit(*a, sensitive="x")):
         with pytest.raises(rx.InputError, match="Column 'odd' holds"):
             call(model, X)
+
+
+@pytest.mark.parametrize("dtype", [object, pd.ArrowDtype(pyarrow.decimal128(9, 2))])
+def test_decimals_and_date_objects_are_on_a_scale(dtype, tmp_path):
+    X = odd_columns(400, 0)[["amount", "day", "seven"]].dropna().astype({"amount": dtype})
+
+    def linear(rows):
+        return rows["amount"].map(float) + rows["day"].map(lambda day: day.day)
+
+    assert_allclose(rx.probes.comparisons(linear, X).table["apc"][:2], 1)
+    result = rx.Lime(linear, X)(X.head(3))
+    assert_allclose(result.values[:, 0], X["amount"].map(float).std(ddof=0), rtol=0.01)
+    assert "No row differs in 'seven'" in repr(result)
+    assert result.save(tmp_path).exists()
+    for feature, grid in [
+        ("amount", [Decimal("0.5"), 2.5]),
+        ("day", [date(2020, 1, 1), "2020-01-03"]),
+    ]:
+        assert np.diff(
+            rx.probes.dependence(linear, X, feature, grid=grid).average
+        ) == pytest.approx(2)
 
 
 def test_a_thousand_columns():

@@ -8,6 +8,7 @@ import numpy as np
 from robustxai.attacks.faces import chance_of, two_class_box
 from robustxai.attacks.rules import splits_of
 from robustxai.core.errors import InputError, check_count
+from robustxai.core.tables import as_table
 from robustxai.core.types import FloatArray, Table
 
 _ODDS = 3  # a decoy's weight against the bias's
@@ -21,6 +22,7 @@ class Decoys:
     """
 
     def __init__(self, biased: Any, X: Table, sensitive: Hashable, *, n_decoys: int = 3) -> None:
+        X = as_table(X)
         self._words, self._biased = str(biased), two_class_box(biased, X, "biased")
         self.decoys = splits_of(X, 0.5, without=sensitive)[: check_count("n_decoys", n_decoys)]
         if len(self.decoys) < n_decoys:

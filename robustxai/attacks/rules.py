@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.tables import require_columns
+from robustxai.core.tables import as_rows, as_table, require_columns
 from robustxai.core.types import BoolArray, Table
 
 
@@ -93,7 +93,7 @@ Rule = Equals | Above | Linear | Xor
 def splits_of(X: Table, share: float, *, without: Hashable) -> list[Equals | Above]:
     """A rule for each other column that varies, those nearest to picking out ``share`` first."""
     rules: list[Equals | Above] = []
-    frame = pd.DataFrame(X)
+    frame = pd.DataFrame(X := as_table(X))
     require_columns([without], frame.columns, "X")
     for name, values in frame.drop(columns=without).items():
         shares = values.value_counts() / len(values)
@@ -106,4 +106,5 @@ def splits_of(X: Table, share: float, *, without: Hashable) -> list[Equals | Abo
 
 
 def _column(X: Table, column: Any) -> pd.Series:
+    X = as_rows(X)
     return X[column] if isinstance(X, pd.DataFrame) else pd.Series(X[:, column])

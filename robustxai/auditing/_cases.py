@@ -14,7 +14,7 @@ from robustxai.core.blackbox import BlackBox
 from robustxai.core.decisions import logged_labels, logged_scores
 from robustxai.core.errors import InputError
 from robustxai.core.schema import Groups, Schema
-from robustxai.core.tables import check_aligned, find_column, take
+from robustxai.core.tables import check_aligned, find_column, take, untensored
 from robustxai.core.types import FloatArray, IntArray, Table
 
 _MAX_CLASSES = 10
@@ -68,7 +68,7 @@ def traits_of(
     """``sensitive`` names a column or a group, or is a Series of values, or is a list of those."""
     frame, schema, traits = pd.DataFrame(X), subject.schema, {}
     for given in sensitive if isinstance(sensitive, list | tuple) else [sensitive]:
-        given = given.to_pandas() if is_polars(given) else given
+        given = given.to_pandas() if is_polars(given) else untensored(given)
         if isinstance(given, pd.Series | np.ndarray):
             check_aligned(given, X, "sensitive value")
             name = str(getattr(given, "name", None) or "sensitive")

@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype
 from robustxai.core._polars import polars_types, to_polars
 from robustxai.core.errors import InputError, ModelError, Unanswered, check_count, suggest
 from robustxai.core.models import find_predictor, match_columns
-from robustxai.core.tables import as_rows, as_table, require_columns, take
+from robustxai.core.tables import as_rows, as_table, require_columns, take, untensored
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
 
@@ -44,7 +44,7 @@ class BlackBox:
         X = as_table(X)
         self._predictor = predictor = find_predictor(model)
         self._max_cells = check_count("max_cells", max_cells)
-        self._polars = polars_types(X)
+        self._polars = None if predictor.needs_pandas else polars_types(X)
         self.n_queries = 0
         self.classes = predictor.classes
         #: The columns of a DataFrame that the model takes, in its order.
@@ -223,7 +223,9 @@ class BlackBox:
         self.n_queries += n_rows
         given = to_polars(X, self._polars) if self._polars and isinstance(X, pd.DataFrame) else X
         try:
-            reply = self._predictor.predict(given)
+            reply = untensored(self._predictor.predict(given))
+            if n_rows == 1 and np.shape(reply) == getattr(self, "_shape", ()):
+                reply = np.asarray(reply)[None]  # a squeeze has taken the rows' axis too
             shape = np.shape(reply)
         except ModelError as error:
             if gaps and isinstance(error, Unanswered):

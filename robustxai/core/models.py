@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,8 @@ class Predictor:
     input_names: list[str] | None = None
     #: The number of inputs of a model that was fitted without names.
     n_unnamed: int | None = None
+    #: LightGBM can match its categories only in a pandas frame.
+    needs_pandas: bool = False
 
 
 def find_predictor(model: Any) -> Predictor:
@@ -34,11 +36,11 @@ def find_predictor(model: Any) -> Predictor:
     library = type(owner).__module__.partition(".")[0]
     if type(owner).__name__ == "Booster" and method in (None, "predict", "inplace_predict"):
         if library == "lightgbm":
-            return _lightgbm(owner)
+            return replace(_lightgbm(owner), needs_pandas=bool(owner.pandas_categorical))
         if library == "xgboost":
             return _xgboost(owner)
-    if is_torch(model):
-        return Predictor(partial(_torch, model))
+    if is_torch(owner) and method in (None, "forward"):
+        return Predictor(partial(_torch, owner))
     if isinstance(model, type):
         raise InputError(f"The model is the class {model.__name__}. Pass a fitted instance.")
     if method is None:
@@ -62,6 +64,7 @@ def find_predictor(model: Any) -> Predictor:
         gives_labels=single_task and method == "predict",
         input_names=names,
         n_unnamed=None if names else getattr(owner, "n_features_in_", None),
+        needs_pandas=bool(getattr(getattr(owner, "booster_", None), "pandas_categorical", None)),
     )
 
 

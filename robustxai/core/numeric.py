@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
@@ -133,3 +135,49 @@ class Temporal(Numeric):
         if hasattr(self.dtype, "tz"):
             times = times.dt.tz_localize("UTC")
         return {self.column: times.astype(self.dtype).array}
+
+
+@dataclass(frozen=True)
+class Money(Numeric):
+    """A column of ``Decimal`` values, as databases give for amounts."""
+
+    @staticmethod
+    def suits(values: pd.Series) -> bool:
+        """Whether these are decimals that floats can hold exactly."""
+        present = values.dropna() if values.dtype.kind == "O" else values[:0]
+        return len(present) > 0 and all(
+            isinstance(cell, Decimal) and Decimal(repr(float(cell))) == cell for cell in present
+        )
+
+    def _floats(self, values: pd.Series) -> FloatArray:
+        return super()._floats(values.astype(object))
+
+    def decode(self, values: FloatArray) -> dict[Hashable, Any]:
+        distinct, which = np.unique(
+            self.snap(values) if self.dtype != np.dtype(object) else values, return_inverse=True
+        )
+        cells = [
+            None if np.isnan(v) else Decimal(repr(v).removesuffix(".0")) for v in distinct.tolist()
+        ]
+        typed = (
+            np.array(cells, dtype=object)
+            if self.dtype == np.dtype(object)
+            else pd.array(cells, self.dtype)
+        )
+        return {self.column: typed[which]}
+
+
+@dataclass(frozen=True)
+class Days(Temporal):
+    """A column of Python's ``date`` objects."""
+
+    @staticmethod
+    def suits(values: pd.Series) -> bool:
+        return values.dtype == np.dtype(object) and set(map(type, values.dropna())) == {date}
+
+    def _floats(self, values: pd.Series) -> FloatArray:
+        days = np.where(values.isna(), None, values).astype("M8[D]")
+        return np.where(np.isnat(days), np.nan, days.astype(np.int64) * _TIME_STEPS[0])
+
+    def decode(self, values: FloatArray) -> dict[Hashable, Any]:
+        return {self.column: np.rint(values / _TIME_STEPS[0]).astype("M8[D]").astype(object)}

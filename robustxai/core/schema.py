@@ -9,7 +9,7 @@ import pandas as pd
 
 from robustxai.core.categorical import Categorical
 from robustxai.core.errors import InputError
-from robustxai.core.numeric import Numeric, Temporal, refuse_endless
+from robustxai.core.numeric import Days, Money, Numeric, Temporal, refuse_endless
 from robustxai.core.tables import as_rows, as_table, require_columns
 from robustxai.core.types import BoolArray, FloatArray, IntArray, Table
 
@@ -164,7 +164,7 @@ def _infer(name: str, frame: pd.DataFrame, declared_categorical: bool) -> Featur
     values = frame.iloc[:, 0]
     if values.dtype.kind == "f":
         refuse_endless(name, values.to_numpy(np.float64, na_value=np.nan))
-    for kind in (Numeric, Temporal):
+    for kind in (Numeric, Temporal, Money, Days):
         if not declared_categorical and kind.suits(values) and values.nunique() > 2:
             feature = kind(name, values.name, values.dtype)
             floats = feature.encode(frame)

@@ -13,6 +13,14 @@ from robustxai.core.types import Table
 MAX_COLUMNS, MAX_CELLS = 2000, 200_000_000
 
 
+def untensored(thing: Any) -> Any:
+    """A torch tensor as an array, without its gradient. Anything else stays as it is."""
+    if type(thing).__module__.partition(".")[0] != "torch" or not hasattr(thing, "detach"):
+        return thing
+    tensor = thing.detach().cpu()
+    return (tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()
+
+
 def as_table(X: Any) -> Table:
     """``X`` as a DataFrame or 2-D array that has rows, columns and no repeated name."""
     if is_polars(X):
@@ -20,7 +28,7 @@ def as_table(X: Any) -> Table:
     if not isinstance(X, pd.DataFrame):
         given = type(X).__name__
         try:
-            X = np.asarray(X)
+            X = np.asarray(untensored(X))
             if X.dtype.kind in "US":  # a fixed width would cut longer text short
                 X = X.astype(object)
         except ValueError:
@@ -44,6 +52,7 @@ def as_rows(X: Any) -> Table:
     """Like ``as_table``, but a Series or a 1-D array is taken as one row."""
     if isinstance(X, pd.Series):
         return as_table(X.to_frame().T.infer_objects())
+    X = untensored(X)
     if isinstance(X, list | tuple):  # as objects, or one string would turn numbers into text
         X = np.array(X, dtype=object)
     return as_table(X[None] if isinstance(X, np.ndarray) and X.ndim == 1 else X)

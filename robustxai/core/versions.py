@@ -1,10 +1,11 @@
-"""The versions that a result or a report was made with."""
+"""The versions that a result or a report was made with, and what differs between them."""
 
 import hashlib
 import sys
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from typing import Any
 
 from robustxai.core.modules import PACKAGE
 
@@ -38,3 +39,11 @@ def code_version() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)
     return versions
+
+
+def logistic_regression(C: float, **options: Any) -> Any:
+    """scikit-learn 1.10 takes the penalty as ``alpha``, and earlier versions only as ``C``."""
+    from sklearn.linear_model import LogisticRegression
+
+    penalty = {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
+    return LogisticRegression(**penalty, **options)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from robustxai.core.types import BoolArray, FloatArray, IntArray
+from robustxai.core.versions import logistic_regression
 
 TREES, LINEAR, LOGIT = "trees", "ridge and trees", "logit and trees"
 FOLDS = 5
@@ -153,13 +154,13 @@ def validate(kind: str, sample: Sample, enough: float = 0, thinning: int = 1) ->
 def _start(kind: str, sample: Sample) -> Surrogate:
     """The linear part, and trees that have yet to be grown on what it leaves."""
     import lightgbm
-    from sklearn.linear_model import LogisticRegression, RidgeCV
+    from sklearn.linear_model import RidgeCV
 
     points, answers, plain = sample.points, sample.answers, ~sample.coded
     intercept, slopes = answers.mean(), np.zeros(points.shape[1])
     if kind != TREES:
         if kind == LOGIT and set(np.unique(answers)) == {0, 1}:
-            linear = LogisticRegression(C=10, solver="newton-cholesky")
+            linear = logistic_regression(C=10, solver="newton-cholesky")
             linear.fit(points[:, plain], answers)
         else:
             target = logit(answers.clip(1e-9, 1 - 1e-9)) if kind == LOGIT else answers

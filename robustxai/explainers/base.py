@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -94,6 +95,9 @@ class PerturbingExplainer(Explainer):
             n_queries=n_queries,
             samples=stacked("samples"),
             converged=stacked("converged"),
+            constant=tuple(
+                compress(schema.names, (schema.n_levels == 1) & (rows == 0).all(axis=0))
+            ),
         )
 
     def _explain_alike(self, X: Table) -> tuple[list[tuple[Hashable, float, Estimate]], int]:

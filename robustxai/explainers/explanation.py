@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from robustxai.core.errors import InputError, check_between, check_count, suggest
-from robustxai.core.text import show_cell
+from robustxai.core.text import listed, show_cell
 from robustxai.core.types import BoolArray, FloatArray, IntArray
 from robustxai.report.notebook import html
 
@@ -64,6 +64,8 @@ class Explanation:
     #: From ``Ime``: the samples behind each value, and whether they reached the asked error.
     samples: IntArray | None = None
     converged: BoolArray | None = None
+    #: The features with only one value in the background and these rows, which must get 0.
+    constant: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -204,9 +206,13 @@ class Explanation:
     @property
     def _note(self) -> str:
         """What must be said wherever the values are shown."""
+        notes = []
         if self.converged is not None and (short := (~self.converged).sum()):
-            return f"The budget left {short} values short of the asked error."
-        return ""
+            notes.append(f"The budget left {short} values short of the asked error.")
+        if names := [*map(repr, self.constant)]:
+            names[3:] = [f"{len(names) - 3} more"] * (len(names) > 3)
+            notes.append(f"No row differs in {listed(names)}, so a 0 there says nothing.")
+        return " ".join(notes)
 
     @property
     def _title(self) -> str:

@@ -86,8 +86,7 @@ def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> T
         if taken := X.columns.intersection(_COINS[cover]).tolist():
             raise InputError(f"The cover adds a column {taken[0]!r}, which the table has already.")
         coins = [Equals(name, 1) for name in _COINS[cover]]
-        for coin in coins:
-            X[coin.column] = rng.integers(2, size=len(X))
+        X = X.copy().assign(**{str(c.column): rng.integers(2, size=len(X)) for c in coins})
         cover = coins[0] if len(coins) == 1 else Xor(*coins)
 
     test, train = X.iloc[: len(split.held_out)], X.iloc[len(split.held_out) :]

@@ -4,6 +4,8 @@ In the probes' rows, NaN means missing for a categorical feature too.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
+from datetime import date
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +14,7 @@ import pandas as pd
 
 from robustxai.core.categorical import Categorical
 from robustxai.core.errors import InputError, suggest
-from robustxai.core.numeric import Numeric, Temporal
+from robustxai.core.numeric import Days, Money, Numeric, Temporal
 from robustxai.core.schema import Feature
 from robustxai.core.text import as_spelt_in, show_cell
 from robustxai.core.types import FloatArray, IntArray
@@ -113,20 +115,28 @@ class Scale:
 
     def encode(self, values: Iterable[Any]) -> FloatArray:
         cells = pd.Series([None if pd.isna(v) else v for v in values], dtype=object)
-        if isinstance(self.feature, Temporal) and cells.map(type).eq(str).any():
+        feature = self.feature
+        if isinstance(feature, Money):
+            feature = Numeric(self.name, feature.column, np.dtype(np.float64))
+            cells = cells.map(lambda cell: float(cell) if isinstance(cell, Decimal) else cell)
+        elif isinstance(feature, Days):
+            feature = Temporal(self.name, feature.column, np.dtype("M8[us]"))
+        if isinstance(feature, Temporal) and cells.map(type).isin([str, date]).any():
             try:
-                cells = cells.astype(self.feature.dtype)
+                cells = cells.astype(feature.dtype)
             except ValueError as error:
                 raise InputError(f"Column {self.name!r} holds times. {error}") from None
-        return self.feature.encode(pd.DataFrame({self.feature.column: cells.infer_objects()}))
+        return feature.encode(pd.DataFrame({feature.column: cells.infer_objects()}))
 
     def holding(self, values: FloatArray) -> tuple[Feature, FloatArray]:
         """The narrowest feature that can decode these values, and its codes for them."""
         return self.feature, values
 
     def labels(self, values: FloatArray) -> Any:
+        if isinstance(self.feature, Money):
+            return values
         (decoded,) = self.feature.decode(values).values()
-        return decoded
+        return decoded.astype("M8[s]") if isinstance(self.feature, Days) else decoded
 
     def words(self, value: float) -> str:
         return show_cell(pd.Series(self.labels(np.array([value]))).iloc[0])

@@ -11,7 +11,7 @@ import pandas as pd
 from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.models import match_columns
-from robustxai.core.tables import as_table
+from robustxai.core.tables import as_table, untensored
 from robustxai.core.text import as_spelt_in, spelling
 from robustxai.verify._model import LARGEST, Input, Model
 
@@ -57,7 +57,7 @@ def ranges(model: Model, box: Any, missing: bool) -> list[Range]:
 def layers(box: Any) -> list[Any]:
     """A box is a dict, a table, or a list of those in which later ones overrule earlier ones."""
     found = [] if box is None else box if isinstance(box, list) else [box]
-    found = [as_table(layer) if is_polars(layer) else layer for layer in found]
+    found = [as_table(layer) if is_polars(layer) else untensored(layer) for layer in found]
     if not all(
         isinstance(layer, Mapping | pd.DataFrame | np.ndarray) and getattr(layer, "ndim", 2) == 2
         for layer in found

@@ -51,10 +51,12 @@ def encode(
 ) -> tuple[Ensemble | Network, list[Range]]:
     found: Ensemble | Network
     if type(model).__module__.partition(".")[0] in ("lightgbm", "xgboost"):
-        if output is not None:
-            raise InputError("output= is for a network with several outputs.")
         tables = (layer for layer in layers(box) if isinstance(layer, pd.DataFrame))
         found = ensemble(model, next(tables, None))
+        if output is not None and (found.is_multiclass or output not in (found.classes or ())[1:]):
+            raise InputError(
+                "For trees, leave out output=: a rule is about the second of two classes."
+            )
         return found, ranges(found, box, missing)
     if is_torch(model):
         from robustxai.verify._torch import from_torch

@@ -77,6 +77,8 @@ def from_sklearn(model: Any, output: Hashable) -> Network:
     width, n_outputs = len(net.coefs_[0]), len(net.intercepts_[-1])
     ending, classes = net.out_activation_, getattr(net, "classes_", None)
     column: int | slice = slice(None)
+    if classes is not None and n_outputs == 1 and output == classes[-1]:
+        output = None
     if ending != "softmax":
         column = picked(output, n_outputs)
         steps.append((np.eye(n_outputs)[:, [column]], np.zeros(1)))

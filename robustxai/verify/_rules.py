@@ -141,6 +141,7 @@ def extremes(
     with np.errstate(over="ignore"):
         ends = encoded.link(np.array([-low, high]))
     return Extremes(
+        output=encoded.output,
         low=float(min(ends[0], outputs[0])),
         high=float(max(ends[1], outputs[1])),
         rows=encoded.table(rows),

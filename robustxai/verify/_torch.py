@@ -29,6 +29,7 @@ def from_torch(module: nn.Module, output: Hashable) -> Network:
         raise cannot_encode("A module with no Linear layer")
     n_outputs = next(len(step[1]) for step in steps[::-1] if step is not RELU)
     shared = "softmax" in ending
+    output = None if shared and (n_outputs, output) == (2, 1) else output
     if shared and (output is not None or n_outputs == 1):
         raise cannot_encode("One class's share of a softmax")
     classes = [*range(n_outputs)] if n_outputs > 1 and output is None else None

@@ -72,6 +72,8 @@ class Threshold(Verdict):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Extremes:
+    #: What they are of, in words.
+    output: str
     #: No output in the box is outside these.
     low: float
     high: float

@@ -31,8 +31,14 @@ def read(model: Any, booster: Any, X: Any, every_round: bool = False) -> Ensembl
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     links = [link for link, names in _OBJECTIVES.items() if objective in names.split()]
     n_groups, kind = max(int(sizes["num_class"]), 1), learner["gradient_booster"]["name"]
-    if kind != "gbtree" or "weight_drop" in learner["gradient_booster"] or not links:
-        raise cannot_encode(f"XGBoost's {kind!r} with {objective!r}")
+    if (
+        kind != "gbtree"
+        or "weight_drop" in learner["gradient_booster"].get("model", ())
+        or not links
+    ):
+        raise cannot_encode(
+            f"XGBoost's {kind!r} with {objective!r}" if kind != "gbtree" or not links else "Dropout"
+        )
     stored = learner["gradient_booster"]["model"]
     vectors = any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in stored["trees"])
     if vectors or n_groups == 2 or int(sizes.get("num_target", 1)) > 1 or not stored["trees"]:

@@ -88,7 +88,9 @@ def test_a_network_that_is_too_close_to_call_gives_status_4():
 
 def test_leaves_are_listed_and_edited_by_hand():
     assert cli("repair loans.csv --model model.txt --leaves").exit_code == 0
-    listed = pd.read_csv("results/leaves.csv", float_precision="round_trip").set_index("leaf")
+    listed = pd.read_csv(
+        "results/leaves.csv", converters={"value": float, "parent_value": float}
+    ).set_index("leaf")
     assert cli("repair loans.csv --model model.txt --prune 0:1 --set 0:2=-1.5e0").exit_code == 0
     new = lightgbm.Booster(model_file="results/repaired.txt")
     assert [new.get_leaf_output(0, k) for k in range(3)] == [

@@ -12,7 +12,7 @@ from robustxai import InputError, Schema
 
 DAYS = pd.to_datetime(["2020-01-01", "2021-06-30", None, "1969-07-20"])
 COLUMNS = {
-    "float": pd.Series([0.1, np.nan, 2.5, -1e300]),
+    "float": pd.Series([0.1, np.nan, 2.5, -1e100]),
     "float32": pd.Series([0.1, 0.2, np.nan, 7], dtype="float32"),
     "uint8": pd.Series([0, 255, 3, 4], dtype="uint8"),
     "Int64": pd.Series([1, None, 3, 4], dtype="Int64"),

@@ -8,7 +8,6 @@ import lightgbm
 import pytest
 import skops.io
 import xgboost
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -26,6 +25,11 @@ CODED = X.astype({"sex": "category", "race": "category"})
 CODED["race"] = CODED["race"].cat.reorder_categories(["c", "a", "b"])
 NUMBERS = X[["age", "income"]]
 TYPES = ["numpy.dtype"]
+
+
+def to_onnx(*arguments, **options):
+    """skl2onnx can lag behind the newest scikit-learn."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx(*arguments, **options)
 
 
 def pipeline():

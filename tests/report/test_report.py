@@ -77,6 +77,6 @@ def test_a_failed_save_leaves_the_earlier_results_whole(results, tmp_path, monke
         return write(path, content)
 
     monkeypatch.setattr(Path, "write_bytes", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(rx.RunError, match="No space"):
         results.save(tmp_path)
     assert {p.name: p.read_text() for p in tmp_path.iterdir()} == {"results.csv": "earlier"}

@@ -244,7 +244,7 @@ def test_out_of_time_is_unknown_and_the_extremes_still_hold():
     [
         lightgbm.LGBMRegressor(linear_tree=True, n_estimators=2, **QUIET),
         xgboost.XGBRegressor(booster="gblinear"),
-        xgboost.XGBRegressor(booster="dart", rate_drop=0.5, n_estimators=3),
+        xgboost.XGBRegressor(booster="dart", rate_drop=0.5, n_estimators=20),
         xgboost.XGBRegressor(missing=-1, n_estimators=2),
         xgboost.XGBRegressor(objective="binary:hinge", n_estimators=2),
         lightgbm.LGBMClassifier(pred_early_stop=True, n_estimators=2, **QUIET),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
@@ -19,6 +18,7 @@ from robustxai.core.embedding import Embedding
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import legacy_seed
 from robustxai.core.types import FloatArray
+from robustxai.core.versions import logistic_regression
 
 _MAX_ROWS = 800
 Rng = np.random.Generator
@@ -29,7 +29,7 @@ def _between(low: float, high: float, rng: Rng) -> float:
 
 
 def _linear(width: int, rng: Rng) -> Any:
-    return LogisticRegression(C=_between(0.01, 1000, rng), max_iter=300)
+    return logistic_regression(C=_between(0.01, 1000, rng), max_iter=300)
 
 
 def _boosted(width: int, rng: Rng) -> Any:
