@@ -176,7 +176,7 @@ class Days(Temporal):
         return values.dtype == np.dtype(object) and set(map(type, values.dropna())) == {date}
 
     def _floats(self, values: pd.Series) -> FloatArray:
-        days = np.where(values.isna(), None, values).astype("M8[D]")
+        days = values.to_numpy(object, na_value=None).astype("M8[D]")
         return np.where(np.isnat(days), np.nan, days.astype(np.int64) * _TIME_STEPS[0])
 
     def decode(self, values: FloatArray) -> dict[Hashable, Any]:
