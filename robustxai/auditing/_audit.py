@@ -84,10 +84,8 @@ def audit(
         Finding.gravest([part for parts, _ in found for part in parts[k]]) for k in range(3)
     )
     # A row's queries grow with the width, and so does each query.
-    explained, explanations = (
-        min(explained, max(2, _EXPLAINED_CELLS // len(schema) ** 2)),
-        pd.DataFrame(),
-    )
+    explained = min(explained, max(2, _EXPLAINED_CELLS // len(schema) ** 2))
+    explanations = pd.DataFrame()
     if explained:
         lead = [subject.words for subject in subjects].index(direct.output)
         explanations = side_by_side(subjects[lead], found[lead][1], explained, coded, groups)

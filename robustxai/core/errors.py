@@ -78,3 +78,9 @@ def check_between(
             return number
     span = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
     raise InputError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def check_direction(feature: object, sign: object) -> None:
+    """Refuse all but 1, -1, and the 0 that leaves a feature free."""
+    if isinstance(sign, bool) or sign not in (-1, 0, 1):
+        raise InputError(f"The direction of {feature!r} must be 1 or -1, not {sign!r}.")

@@ -38,8 +38,12 @@ def show_share(share: float) -> str:
     return f"{share:.{digits}%}"
 
 
-def listed(items: Iterable[str]) -> str:
-    *first, last = items
+def listed(items: Iterable[str], most: int | None = None) -> str:
+    """Past the first ``most``, the items are only counted."""
+    names = list(items)
+    if most is not None and len(names) > most:
+        names[most:] = [f"{len(names) - most} more"]
+    *first, last = names
     return f"{', '.join(first)} and {last}" if first else last
 
 

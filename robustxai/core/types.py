@@ -20,3 +20,9 @@ def batches(n_rows: int, width: int, cells: int = BATCH_CELLS) -> list[slice]:
     """Cut ``n_rows`` rows of this width into runs of at most ``cells`` cells."""
     size = max(1, cells // max(1, width))
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def query_cells(X: Table) -> int:
+    """The cells to send in one call to a model that takes tables like ``X``."""
+    # A call with a DataFrame often costs milliseconds. An array does best in the cache.
+    return BATCH_CELLS // (2 if isinstance(X, pd.DataFrame) else 8)

@@ -14,7 +14,7 @@ from robustxai.core.blackbox import LARGEST, BlackBox, Reply
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed, draw_seeds
 from robustxai.core.tables import as_rows, as_table, take
-from robustxai.core.types import BATCH_CELLS, BoolArray, FloatArray, Table, batches
+from robustxai.core.types import BoolArray, FloatArray, Table, batches, query_cells
 from robustxai.core.workers import Call, workers
 from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive, together
 from robustxai.explainers.explanation import Explanation
@@ -157,8 +157,7 @@ class GeneratorExplainer(PerturbingExplainer):
         )
         self.schema = self.generator.schema
         self._support = self.generator.support()
-        # A call with a DataFrame often costs milliseconds. An array does best in the cache.
-        self._cells = BATCH_CELLS // (2 if isinstance(X, pd.DataFrame) else 8)
+        self._cells = query_cells(X)
         self._even = self._support is not None and not np.ptp(self._support[1])
 
     def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:

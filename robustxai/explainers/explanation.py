@@ -210,8 +210,7 @@ class Explanation:
         if self.converged is not None and (short := (~self.converged).sum()):
             notes.append(f"The budget left {short} values short of the asked error.")
         if names := [*map(repr, self.constant)]:
-            names[3:] = [f"{len(names) - 3} more"] * (len(names) > 3)
-            notes.append(f"No row differs in {listed(names)}, so a 0 there says nothing.")
+            notes.append(f"No row differs in {listed(names, 3)}, so a 0 there says nothing.")
         return " ".join(notes)
 
     @property

@@ -170,8 +170,7 @@ def _notes(subject: Subject, curves: dict[str, Dependence]) -> list[str]:
                 said[always][name] = found.table["problem"][failed].iloc[0]
         for always, own in said.items():
             if names := [*map(repr, own)]:
-                names[5:] = [f"{len(names) - 5} more"] * (len(names) > 5)
-                where = "any feature" if len(own) == len(curves) > 1 else listed(names)
+                where = "any feature" if len(own) == len(curves) > 1 else listed(names, 5)
                 first = textwrap.shorten(next(iter(own.values())).splitlines()[0], 200)
                 who = "The model" if always else "In some rows, and not in others, the model"
                 notes.append(f"{who} cannot take {values} in {where}. {first}")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError, RobustXAIError, check_count
-from robustxai.core.tables import as_rows, as_table
+from robustxai.core.tables import as_rows
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.probes._comparisons import compare
 from robustxai.probes._dependence import along, usual_grid
@@ -34,7 +34,7 @@ class Ranking(ABC):
     ) -> None:
         if over not in ("explained", "background"):
             raise InputError(f'over must be "explained" or "background", not {over!r}.')
-        self._subject = Subject(model, as_table(X), None, None, (), None, random_state)
+        self._subject = Subject(model, X, None, None, (), None, random_state)
         self._fixed = None
         if over == "background":
             starts = self._subject.sample("rows", check_count("rows", rows))

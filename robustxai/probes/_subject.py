@@ -14,7 +14,7 @@ from robustxai.core.outcomes import Outcomes
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_table, find_column
-from robustxai.core.types import BATCH_CELLS, FloatArray, IntArray, Table
+from robustxai.core.types import FloatArray, IntArray, Table, query_cells
 from robustxai.probes._column import INSIDE, column_of
 
 NO_NUMBER = "The model answered NaN or infinity."
@@ -57,9 +57,7 @@ class Subject:
         self.groups = groups
         self.rows = self.schema.encode(self.X)
         self.columns = [*map(column_of, self.schema.features, self.rows.T)]
-        # A call with a DataFrame often costs milliseconds. An array does best in the cache.
-        cells = BATCH_CELLS // (2 if isinstance(X, pd.DataFrame) else 8)
-        self.batch_rows = max(1, cells // self.X.shape[1])
+        self.batch_rows = max(1, query_cells(X) // self.X.shape[1])
         #: Some made rows that got no answer, though all their cells lie in the data's range.
         self.unanswered: list[FloatArray] = []
         self.outcomes = None if y is None else Outcomes(y, X, self.box, self.scores)

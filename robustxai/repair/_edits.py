@@ -2,19 +2,17 @@
 
 from typing import Any, Literal
 
-import numpy as np
-
 from robustxai.core.errors import InputError, check_between, check_count, suggest
 from robustxai.verify._encode import ensemble
 from robustxai.verify._ensemble import Ensemble, Tree
+from robustxai.verify._model import LARGEST
 
 
 def set_leaf(model: Any, tree: int, leaf: int, value: float) -> Any:
     """The model with this leaf's value, which is on the raw scale, such as log-odds."""
     encoded = ensemble(model)
     _node(tree_of(encoded, tree), leaf, leaf=True)
-    largest = float(np.finfo(np.float32).max)
-    return encoded.edited({(tree, leaf): check_between("value", value, -largest, largest)})
+    return encoded.edited({(tree, leaf): check_between("value", value, -LARGEST, LARGEST)})
 
 
 def prune_leaf(model: Any, tree: int, leaf: int) -> Any:

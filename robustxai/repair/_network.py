@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robustxai.core.embedding import mean_and_scale
-from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.errors import InputError, check_between, check_count, check_direction
 from robustxai.core.extras import require_extra
 from robustxai.core.seeds import check_seed
 from robustxai.core.tables import find_column
@@ -105,8 +105,7 @@ class MonotoneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         signs = np.zeros(self.n_features_in_)
         names = pd.Index(getattr(self, "feature_names_in_", range(len(signs))))
         for feature, sign in (self.directions or {}).items():
-            if isinstance(sign, bool) or sign not in (-1, 0, 1):
-                raise InputError(f"The direction of {feature!r} must be 1 or -1, not {sign!r}.")
+            check_direction(feature, sign)
             counted = isinstance(feature, int) and 0 <= feature < len(signs)
             j: Any = feature if counted else names.get_loc(find_column(feature, names, "X"))
             signs[j] = sign

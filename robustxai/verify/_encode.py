@@ -37,10 +37,11 @@ def ensemble(model: Any, X: Any = None, *, every_round: bool = False) -> Ensembl
     else:
         found = _xgboost.read(model, booster, X, every_round)
     rows = Cells(found, ranges(found, None, True)).random_rows(_ROWS_TO_CHECK)
-    if not np.allclose(found.sums(rows) + found.base, found.raw(rows), 0, found.rounding):
+    raw = found.raw(rows)
+    if not np.allclose(found.sums(rows) + found.base, raw, 0, found.rounding):
         raise cannot_encode(_DIFFERS)
     with np.errstate(over="ignore"):
-        outputs = found.link(found.raw(rows)[:, 0])
+        outputs = found.link(raw[:, 0])
     if not (found.is_multiclass or np.allclose(outputs, found.real(rows), 1e-4, 1e-6)):
         raise cannot_encode(_DIFFERS)
     return found

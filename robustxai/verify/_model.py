@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from robustxai.core.errors import InputError
+from robustxai.core.errors import InputError, check_direction
 from robustxai.core.tables import find_column
 from robustxai.core.types import FloatArray
 
@@ -73,8 +73,7 @@ class Model:
             raise InputError(f'Give directions like {{"income": -1}}, not {given!r}.')
         found: dict[int, int] = {}
         for feature, sign in given.items():
-            if isinstance(sign, bool) or sign not in (-1, 0, 1):
-                raise InputError(f"The direction of {feature!r} must be 1 or -1, not {sign!r}.")
+            check_direction(feature, sign)
             if sign and found.setdefault(self.ordered(feature), int(sign)) != sign:
                 raise InputError(f"{feature!r} is given both directions.")
         if not found:
