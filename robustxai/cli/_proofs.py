@@ -83,9 +83,7 @@ def verify(
                 )
         if set(goal.values()) != {None} and not (least or greatest):
             verdicts["bounds"] = rx.verify.bounds(given.model, region, **goal, **options)
-        status = max(
-            (v.status for v in verdicts.values()), key=["proved", "unknown", "refuted"].index
-        )
+        status = rx.verify.Verdict.gravest(verdicts.values()).status
         asked = {key: context.params[key] for key in ("model", "data", "box", "missing")}
         record = {"format": _FORMAT, "status": status, "asked": asked}
         text = json.dumps(

@@ -15,7 +15,7 @@ from robustxai.verify._ensemble import Ensemble
 from robustxai.verify._model import cannot_encode
 from robustxai.verify._network import Network
 from robustxai.verify._program import Clock
-from robustxai.verify._verdict import PROVED, REFUTED, UNKNOWN, Outcome
+from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, TOO_CLOSE, UNKNOWN, Outcome
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,10 @@ class Goal:
             )
             if outcomes[-1].status == REFUTED:
                 return outcomes[-1]
-        return max(outcomes[::-1], key=lambda own: (own.status == UNKNOWN, "solver" in own.reason))
+        # A search that was cut short outranks a close call, since it may have missed a clear case.
+        return max(
+            outcomes[::-1], key=lambda own: (own.status == UNKNOWN, own != TOO_CLOSE, own == SOLVED)
+        )
 
     def outputs(self, rows: FloatArray) -> list[Any]:
         return said(self.model, rows, self.by_class)

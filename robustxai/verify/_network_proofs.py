@@ -13,10 +13,8 @@ from robustxai.verify._box import Range
 from robustxai.verify._network import Layer, Network, forward
 from robustxai.verify._program import EASE, Clock, Program
 from robustxai.verify._relu_program import ReluProgram, scaled, slope_bounds, through, upper
-from robustxai.verify._verdict import PROVED, REFUTED, UNKNOWN, Outcome
+from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, TOO_CLOSE, UNKNOWN, Outcome
 
-_SOLVED = Outcome(PROVED, "the solver found no room for a counterexample")
-_TOO_CLOSE = Outcome(UNKNOWN, "it is too close to call, given the model's own rounding")
 #: What float64 may be out by, as a share of a sum's size if nothing cancelled.
 _NOISE = 1e-14
 #: A piece no longer than this share of the range is a seam, where units switch together.
@@ -71,14 +69,14 @@ class NetworkProofs:
                 if outcome.status == REFUTED:
                     return outcome
                 unsettled = outcome if outcome.status == UNKNOWN else unsettled
-        return unsettled or _SOLVED
+        return unsettled or SOLVED
 
     def _search(
         self, j: int, sign: int, lead: FloatArray, pair: tuple[int, int] | None, clock: Clock
     ) -> Outcome:
         """Go through the linear pieces on which ``lead`` may fall."""
         hidden, (weights, biases), bounds = self._scaled
-        program, outcome = ReluProgram(hidden, bounds, len(self._box)), _SOLVED
+        program, outcome = ReluProgram(hidden, bounds, len(self._box)), SOLVED
         slopes, terms = program.require_fall(j, weights @ lead)
         for top in pair or ():
             for k in set(range(len(biases))) - {top}:
@@ -94,7 +92,7 @@ class NetworkProofs:
                 if (rows := self._turn(self._row(at), j, sign)) is not None:
                     return Outcome(REFUTED, rows=rows)
             if falls:
-                outcome = _TOO_CLOSE
+                outcome = TOO_CLOSE
             program.exclude(pattern)
         return outcome if found.finished else clock.gave_up()
 
@@ -213,9 +211,9 @@ class NetworkProofs:
             program.require(program.units, terms, low=least - EASE)
             found = program.maximise(program.units, terms, clock, any_point=not attempt)
             if found.point is None:
-                return _SOLVED if found.finished else clock.gave_up()
+                return SOLVED if found.finished else clock.gave_up()
             rows = self._row(found.point[program.inputs])[None]
-        return _TOO_CLOSE if found.finished else clock.gave_up()
+        return TOO_CLOSE if found.finished else clock.gave_up()
 
     def highest(self, weights: FloatArray, clock: Clock) -> tuple[float, FloatArray]:
         """A bound on the weighted raw scores, and the best row found."""

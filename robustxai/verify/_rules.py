@@ -51,7 +51,7 @@ def monotone(
             raise InputError(f"The box gives {name!r} one value at most, so it cannot rise.")
         outcome = search.monotone(j, sign, clock.share(len(signs) - n))
         parts[name] = _monotone_verdict(encoded, outcome, j, sign, where(encoded, box))
-    gravest = max(parts.values(), key=lambda part: [PROVED, UNKNOWN, REFUTED].index(part.status))
+    gravest = Verdict.gravest(parts.values())
     return replace(gravest, summary=" ".join(p.summary for p in parts.values()), parts=parts)
 
 

@@ -16,7 +16,7 @@ from robustxai.verify._goal import Goal
 from robustxai.verify._model import LARGEST
 from robustxai.verify._program import Clock
 from robustxai.verify._rules import TIME_LIMIT, where
-from robustxai.verify._verdict import PROVED, REFUTED, UNKNOWN, Threshold
+from robustxai.verify._verdict import PROVED, REFUTED, TOO_CLOSE, UNKNOWN, Threshold
 
 _NETWORK_STEPS = 100_000
 
@@ -65,7 +65,7 @@ def threshold(
         elif outcome.rows is not None:
             witness = outcome.rows
             failed = max(k, int(np.searchsorted(sign * starts, sign * witness[0, j], "right")) - 1)
-        elif "close" in outcome.reason and safe < len(starts):
+        elif outcome == TOO_CLOSE and safe < len(starts):
             failed = k
         else:
             reason = outcome.reason

@@ -10,7 +10,7 @@ from robustxai.verify._box import Range
 from robustxai.verify._cells import Cells, Region
 from robustxai.verify._ensemble import Ensemble
 from robustxai.verify._program import EASE, Clock, Program
-from robustxai.verify._verdict import PROVED, REFUTED, Outcome
+from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, Outcome
 
 #: One tree's regions, which cover the box, and what it adds in each.
 Terms = list[tuple[Region, float]]
@@ -124,7 +124,7 @@ class TreeProofs:
                     unsettled = own.gave_up()
                 elif falls_of(rows := pair(k, offer))[0] > 0:
                     return Outcome(REFUTED, rows=rows)
-        return unsettled or Outcome(PROVED, "the solver found no room for a counterexample")
+        return unsettled or SOLVED
 
     def _falls(self, trees: list[Terms], cell: Region, clock: Clock) -> Iterator[FloatArray | None]:
         """Rows that stand for every way in which the real model could go the wrong way."""
@@ -161,7 +161,7 @@ class TreeProofs:
                 return clock.gave_up()
             if wrong(offer[0][None])[0]:
                 return Outcome(REFUTED, rows=offer[0][None])
-        return Outcome(PROVED, "the solver found no room for a counterexample")
+        return SOLVED
 
     def highest(self, weights: FloatArray, clock: Clock) -> tuple[float, FloatArray]:
         """A bound on the weighted raw scores, and the best row found."""

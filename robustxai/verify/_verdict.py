@@ -1,6 +1,7 @@
 """What the verifier answers."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,10 @@ class Outcome:
     rows: FloatArray | None = None
 
 
+SOLVED = Outcome(PROVED, "the solver found no room for a counterexample")
+TOO_CLOSE = Outcome(UNKNOWN, "it is too close to call, given the model's own rounding")
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Verdict:
     #: "proved", "refuted" or "unknown".
@@ -34,6 +39,11 @@ class Verdict:
     outputs: list[Any] | None = None
     #: From ``monotone``: a verdict for each feature.
     parts: dict[str, "Verdict"] = field(default_factory=dict)
+
+    @staticmethod
+    def gravest(verdicts: Iterable["Verdict"]) -> "Verdict":
+        """The first that is refuted, or else unknown, or else proved."""
+        return max(verdicts, key=lambda each: [PROVED, UNKNOWN, REFUTED].index(each.status))
 
     def __repr__(self) -> str:
         said = (f"{part.status}: {part.summary}" for part in list(self.parts.values()) or [self])
