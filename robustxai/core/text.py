@@ -47,6 +47,10 @@ def listed(items: Iterable[str], most: int | None = None) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def counted(n: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if n == 1 else f"{n:,} {plural or noun + 's'}"
+
+
 def printable(text: str) -> str:
     """The text without what a terminal would take for a command."""
     return "".join(char if char.isprintable() else "?" for char in text)

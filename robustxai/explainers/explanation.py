@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from robustxai.core.errors import InputError, check_between, check_count, suggest
-from robustxai.core.text import listed, show_cell
+from robustxai.core.text import counted, listed, show_cell
 from robustxai.core.types import BoolArray, FloatArray, IntArray
 from robustxai.report.notebook import html
 
@@ -72,7 +72,7 @@ class Explanation:
 
     def __repr__(self) -> str:
         lines = [
-            f"{self._title}: {len(self)} rows, {self.n_queries:,} queries",
+            f"{self._title}: {counted(len(self), 'row')}, {self.n_queries:,} queries",
             f"Mean |{self._meaning}|:",
             self._marked(self.importance()).head(10).to_string(float_format="{:.4g}".format),
         ]
@@ -80,7 +80,7 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         sizes = self._marked(self.importance()).to_frame(f"Mean |{self._meaning}|")
-        return html(f"{self._title}, on {len(self):,} rows", sizes, self._note)
+        return html(f"{self._title}, on {counted(len(self), 'row')}", sizes, self._note)
 
     def ranks(self) -> FloatArray:
         """Rank by magnitude in each row, from 1. A tie takes its worst rank; zero is infinite."""
@@ -143,7 +143,7 @@ class Explanation:
         else:
             row = row or 0
             if not -len(self) <= row < len(self):
-                raise InputError(f"row is a position among the {len(self)} rows, not {row!r}.")
+                raise InputError(f"row is a position below {len(self)}, not {row!r}.")
             low, high = self.interval()
             cells = (self.data[name].iloc[row] for name in self.feature_names)
             bars = pd.DataFrame(
@@ -183,7 +183,9 @@ class Explanation:
                 bars(row, 10) for row in dict.fromkeys(extremes)
             ],
         }
-        page = explanation_page(f"{self._title}, on {len(self):,} rows.", sections, list(notes))
+        page = explanation_page(
+            f"{self._title}, on {counted(len(self), 'row')}.", sections, list(notes)
+        )
         lead = pd.DataFrame({"(row)": self.data.index.to_flat_index()})
         totals = lead.assign(**{"(output)": self.predictions, "(base value)": self.base_values})
         if len(set(self.classes)) > 1:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import RobustXAIError
+from robustxai.core.text import counted
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.repair._compare import compare
 from robustxai.repair._leaves import leaf_counts, rule
@@ -34,7 +35,8 @@ class Repair:
     scores: pd.DataFrame
 
     def __repr__(self) -> str:
-        edits = f"{len(self.edits):,} leaves changed, in {self.edits['tree'].nunique():,} trees."
+        trees = counted(self.edits["tree"].nunique(), "tree")
+        edits = f"{counted(len(self.edits), 'leaf', 'leaves')} changed, in {trees}."
         return "\n".join(
             [edits, repr(self.verdict), self.scores.to_string(float_format="{:.4f}".format)]
         )

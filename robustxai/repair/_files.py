@@ -7,8 +7,9 @@ import pandas as pd
 
 from robustxai.core.categories import booster_of
 from robustxai.core.types import Table
-from robustxai.repair._leaves import leaves
+from robustxai.repair._leaves import leaf_table
 from robustxai.report.files import as_csv, write_files
+from robustxai.verify._encode import ensemble
 
 
 def file_name(model: Any) -> str:
@@ -26,9 +27,9 @@ def save(
     content = (
         booster.model_to_string().encode() if library == "lightgbm" else booster.save_raw("json")
     )
-    edits = (
-        leaves(before, X).rename(columns={"value": "before"}).assign(after=leaves(after)["value"])
-    )
+    old = leaf_table(ensemble(before, X, every_round=True), X)
+    new = leaf_table(ensemble(after, every_round=True))
+    edits = old.rename(columns={"value": "before"}).assign(after=new["value"])
     edits = edits.loc[
         edits["before"] != edits["after"], ["tree", "leaf", "before", "after", "rows", "rule"]
     ]

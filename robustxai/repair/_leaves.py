@@ -25,6 +25,10 @@ def leaves(model: Any, X: Table | None = None, *, tree: int | None = None) -> pd
     encoded = ensemble(model, X)
     if tree is not None:
         tree_of(encoded, tree)
+    return leaf_table(encoded, X, tree)
+
+
+def leaf_table(encoded: Ensemble, X: Table | None = None, tree: int | None = None) -> pd.DataFrame:
     counts = None if X is None else leaf_counts(encoded, X)
     records = []
     for k, own in enumerate(encoded.trees):

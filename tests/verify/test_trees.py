@@ -310,3 +310,15 @@ def test_an_early_stopped_booster_is_said_to_be_and_is_repaired_in_every_round()
     line = np.column_stack([np.linspace(-3, 3, 500), np.zeros(500)])
     repaired = rx.repair.enforce_monotone(booster, {0: 1}, Z).model
     assert np.diff(repaired.predict(xgboost.DMatrix(line))).min() >= 0
+
+
+def test_saved_edits_include_those_past_the_best_round(tmp_path):
+    y = Z[:, 0] + gaussian(300, 1, 1)[:, 0]
+    model = xgboost.XGBRegressor(early_stopping_rounds=9)
+    model.fit(Z[:200], y[:200], eval_set=[(Z[200:], y[200:])], verbose=False)
+    repair = rx.repair.enforce_monotone(model, {0: 1}, Z)
+    saved = rx.repair.save(model, repair.model, Z, repair.scores, tmp_path)
+    dumps = (each.get_booster().trees_to_dataframe() for each in (model, repair.model))
+    old, new = (dump.set_index(["Tree", "Node"])["Gain"] for dump in dumps)
+    assert saved["tree"].max() > model.best_iteration
+    assert set(zip(saved["tree"], saved["leaf"], strict=True)) == set(old.index[old != new])
