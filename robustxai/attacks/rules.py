@@ -1,12 +1,16 @@
 """Simple biased and cover models. Each is a function from a table to True or False a row."""
 
-from collections.abc import Hashable, Mapping
+import operator
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from robustxai.core.errors import InputError
+from robustxai.core.numeric import Days
 from robustxai.core.tables import as_rows, as_table, require_columns
 from robustxai.core.types import BoolArray, Table
 
@@ -26,7 +30,7 @@ class Equals:
         return f"{self.column} is {self.value}"
 
     def __call__(self, X: Table) -> BoolArray:
-        return (_column(X, self.column) == self.value).to_numpy(dtype=bool, na_value=False)
+        return _compared(X, self.column, operator.eq, self.value)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Above:
         return f"{self.column} > {format(self.threshold, digits)}"
 
     def __call__(self, X: Table) -> BoolArray:
-        return (_column(X, self.column) > self.threshold).to_numpy(dtype=bool, na_value=False)
+        return _compared(X, self.column, operator.gt, self.threshold)
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,20 @@ def splits_of(X: Table, share: float, *, without: Hashable) -> list[Equals | Abo
         elif values.nunique() > 1:
             rules.append(Equals(name, (shares[shares > 0] - share).abs().idxmin()))
     return sorted(rules, key=lambda rule: abs(rule(X).mean() - share))
+
+
+def _compared(X: Table, column: Hashable, test: Callable[[Any, Any], Any], value: Any) -> BoolArray:
+    cells = _column(X, column)
+    try:
+        # pandas finds no date equal to any timestamp, and will not order the two.
+        if isinstance(value, date | str) and (cells.dtype.kind == "M" or Days.suits(cells)):
+            cells, value = pd.to_datetime(cells), pd.Timestamp(value)
+            value = value if value.tz else value.tz_localize(cells.dt.tz)
+        return test(cells, value).to_numpy(dtype=bool, na_value=False)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"Column {column!r} is {cells.dtype}, which cannot be compared with {value!r}."
+        ) from None
 
 
 def _column(X: Table, column: Any) -> pd.Series:

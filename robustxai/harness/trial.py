@@ -14,6 +14,7 @@ from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, splits_of
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.modules import imported
+from robustxai.core.numeric import Days
 from robustxai.core.tables import find_column
 from robustxai.datasets import mvnorm
 from robustxai.harness._keys import at_key
@@ -143,7 +144,7 @@ def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
     values = train[column].dropna()
     levels = sorted(values.unique().tolist(), key=str)
     if "equals" in keys:
-        if keys["equals"] not in levels:
+        if not Equals(column, keys["equals"])(train).any():
             raise InputError(
                 f"Column {column!r} has no value {keys['equals']!r}. "
                 + suggest(keys["equals"], levels)
@@ -151,6 +152,8 @@ def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
         return Equals(column, keys["equals"])
     if "above" in keys:
         return Above(column, keys["above"])
+    if Days.suits(values):
+        values = pd.to_datetime(values)
     if values.dtype.kind in "iufmM":
         return Above(column, values.mean())
     if len(levels) != 2:

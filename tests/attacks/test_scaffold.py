@@ -1,4 +1,5 @@
 import pickle
+from datetime import date, datetime
 
 import lightgbm
 import numpy as np
@@ -154,6 +155,22 @@ def test_the_rules_follow_their_truth_tables():
     assert Xor(Equals("a", 1), Above("b", 0)).columns == ["a", "b"]
     assert Xor(Equals("a", 1), Above("b", 0))(rows).tolist() == [False, True, True, False, False]
     assert Linear({"a": 1, "b": -2})(rows[:4]).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize("day", [date(2024, 3, 2), datetime(2024, 3, 2), "2024-03-02"])
+@pytest.mark.parametrize(
+    "stored", [lambda t: t, lambda t: t.dt.date, lambda t: t.dt.tz_localize("Asia/Tokyo")]
+)
+def test_a_rule_takes_a_day_however_it_and_the_column_are_stored(day, stored):
+    times = pd.to_datetime(pd.Series(["2024-03-01", "2024-03-02", "2024-03-03", None]))
+    rows = stored(times).to_frame("joined")
+    assert Equals("joined", day)(rows).tolist() == [False, True, False, False]
+    assert Above("joined", day)(rows).tolist() == [False, False, True, False]
+
+
+def test_a_rule_names_a_column_that_it_cannot_compare():
+    with pytest.raises(rx.InputError, match=r"'city' is .*cannot be compared with 3"):
+        Above("city", 3)(pd.DataFrame({"city": ["Oslo", "Lima"]}))
 
 
 @pytest.mark.parametrize(

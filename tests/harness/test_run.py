@@ -1,4 +1,5 @@
 import sys
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -171,6 +172,14 @@ def test_a_users_fitted_model_is_not_sent_the_coin_flips(convert):
     dataset = {"frame": table, "sensitive": "sex", "biased": model}
     cells = run(dataset=dataset, explainers=[{"name": "lime", "n_samples": 300}]).cells
     assert (cells["control_top1"] == 1).all()
+
+
+@pytest.mark.parametrize("biased", [{}, {"biased": {"above": date(2024, 4, 1)}}])
+def test_a_rule_can_read_dates(biased):
+    table = TABLE[["age", "ratio"]].assign(joined=pd.date_range("2024-01-01", periods=200).date)
+    dataset = {"frame": table, "sensitive": "joined"} | biased
+    results = run(dataset=dataset, explainers=[{"name": "lime", "n_samples": 300}])
+    assert (results.cells["control_top1"] == 1).all()
 
 
 def test_declared_codes_are_categories():
