@@ -21,6 +21,7 @@ from robustxai.core.errors import InputError, check_between, check_count
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed
 from robustxai.core.tables import as_table, require_columns, take
+from robustxai.core.text import counted
 from robustxai.core.types import Table
 from robustxai.core.versions import versions
 
@@ -72,9 +73,9 @@ def audit(
         schema = schema.admit(background)
         others = schema.encode(background)
     # The default seed is public, so the draws also depend on the rows, which are not.
-    cells = np.nan_to_num(schema.encode(take(inputs, chosen)), nan=np.inf) + 0.0
-    secret = derive_seed(seed, cells.tobytes())
-    subjects = subjects_of(box, log, output, inputs, chosen, schema, others, secret)
+    encoded = schema.encode(take(inputs, chosen))
+    secret = derive_seed(seed, (np.nan_to_num(encoded, nan=np.inf) + 0.0).tobytes())
+    subjects = subjects_of(box, log, output, inputs, chosen, schema, encoded, others, secret)
     traits = traits_of(sensitive, X, chosen, subjects[0], categorical, groups)
     insides = Insides.of(model, box, inputs)
 
@@ -146,7 +147,7 @@ def _check(
         elif (finding := check(subject, trait, *arguments)).status != NOT_FOUND:
             return finding
         elif len(subject.rows) < _MIN_ROWS:
-            reason = f"{len(subject.rows)} rows are too few to clear a model."
+            reason = f"The table has {counted(len(subject.rows), 'row')}, too few to clear a model."
         elif not np.ptp(subject.answers):
             reason = "Every row got the same output. Check that the model can read this table."
         elif check is direct_use.check:

@@ -14,7 +14,7 @@ from robustxai.core.blackbox import BlackBox
 from robustxai.core.decisions import logged_labels, logged_scores
 from robustxai.core.errors import InputError
 from robustxai.core.schema import Groups, Schema
-from robustxai.core.tables import check_aligned, find_column, take, untensored
+from robustxai.core.tables import check_aligned, find_column, untensored
 from robustxai.core.types import FloatArray, IntArray, Table
 
 _MAX_CLASSES = 10
@@ -32,11 +32,11 @@ def subjects_of(
     X: Table,
     chosen: IntArray,
     schema: Schema,
+    rows: FloatArray,
     background: FloatArray | None,
     seed: int,
 ) -> list[Subject]:
     """One for the output that was asked for or, among more than two classes, one for each."""
-    rows = schema.encode(take(X, chosen))
     if box is None:
         outputs = logged_labels(log) if output is None else [output]
     else:

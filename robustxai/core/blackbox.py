@@ -28,6 +28,12 @@ _ROWS_TO_FIND_LABELS = 10_000
 _ROWS_TO_FIND_SHAPE = 16
 
 
+def noise_variance(drift: FloatArray, scores: FloatArray) -> float:
+    """Of one answer, from how far some ``scores`` moved when asked again. Rounding is not noise."""
+    noisy = np.abs(drift).max() > ROUNDING * np.abs(scores).max()
+    return float(np.mean(drift**2) / 2) if noisy else 0.0
+
+
 class BlackBox:
     """Any model as a function from rows like ``X`` to one score a row.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustxai.core.blackbox import ROUNDING, BlackBox
+from robustxai.core.blackbox import BlackBox, noise_variance
 from robustxai.core.seeds import derive_rng, draw_seeds
 from robustxai.core.types import FloatArray
 from robustxai.explainers._additive import Additive
@@ -69,8 +69,7 @@ class Baseline:
                 mean = float(unexplained.mean() + (weights @ terms).sum())
                 self._terms[output] = _controls(terms, weights)
             drift = self._box.score(self._again, output) - scores[self._repeated]
-            noisy = np.abs(drift).max() > ROUNDING * np.abs(scores).max()
-            noise = float(np.mean(drift**2) / 2) if noisy else 0.0
+            noise = noise_variance(drift, scores)
             variance = float(self.weights @ (scores - mean) ** 2)
             error = (noise if self.whole else unexplained.var()) * (self.weights @ self.weights)
             reach = float(np.abs(scores - mean).max())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.blackbox import ROUNDING, BlackBox
+from robustxai.core.blackbox import ROUNDING, BlackBox, noise_variance
 from robustxai.core.errors import InputError, ModelError, ModelUnavailable, check_count
 from robustxai.core.outcomes import Outcomes
 from robustxai.core.schema import Groups, Schema
@@ -87,7 +87,7 @@ class Subject:
         """The standard deviation of one row's score, from call to call."""
         twice = np.resize(np.arange(len(self.rows)), _ROWS_ASKED_TWICE)
         drift = np.nan_to_num(self.vary(twice, {}).scores - self.scores[twice])
-        return float(np.sqrt(np.mean(drift**2) / 2) * (np.abs(drift).max() > self.rounding))
+        return noise_variance(drift, self.scores) ** 0.5
 
     def rng(self, purpose: str) -> np.random.Generator:
         return derive_rng(self.seed, purpose)
