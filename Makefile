@@ -35,6 +35,7 @@ bench: .venv/.dev
 	$(BIN)/pytest tests/benchmarks --benchmark-quiet -k "$(ONLY)"
 
 calibrate: .venv/.dev
+	$(BIN)/pytest -m accuracy -sv
 	$(BIN)/pytest tests/calibration -s
 
 clean:

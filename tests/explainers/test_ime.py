@@ -10,7 +10,7 @@ TRIALS = 1000
 
 
 def trials(f, X, row, error):
-    """How often each feature lands within ``error``, and its mean number of samples."""
+    """For each feature: how often it lands within ``error``, its samples, and the formula's."""
     generator = rx.generators.Marginal().fit(X)
     results = [
         rx.Ime(f, X, generator=generator, error=error, confidence=0.95, random_state=seed)(row)
@@ -18,21 +18,23 @@ def trials(f, X, row, error):
     ]
     assert all(result.converged.all() for result in results)
     misses = np.abs(np.vstack([r.values for r in results]) - brute_force(f, row, X))
-    return (misses < error).mean(axis=0), np.vstack([r.samples for r in results]).mean(axis=0)
+    within = (misses < error).mean(axis=0)
+    samples = np.vstack([r.samples for r in results]).mean(axis=0)
+    formula = 1.96**2 * walk_variances(f, row, X) / error**2
+    print(f"within the error {within}, samples over the formula's {(samples / formula).round(2)}")
+    return within, samples, formula
 
 
-def formula(f, X, row, error):
-    return 1.96**2 * walk_variances(f, row, X) / error**2
-
-
+@pytest.mark.accuracy
 def test_the_asked_error_is_met_with_about_the_samples_of_the_formula():
     X, row = gaussian(200, 5), np.array([0.5, -1, 1.5, 0.3, -0.2])
-    within, samples = trials(tangled, X, row, 0.05)
+    within, samples, formula = trials(tangled, X, row, 0.05)
     assert within.min() >= 0.93
-    assert (samples <= 3 * formula(tangled, X, row, 0.05)).all()
+    assert (samples <= 3 * formula).all()
     assert samples.max() > 2 * samples.min()  # each feature has its own size
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize(
     ("share", "error"), [(0.01, 0.005), (0.01, 0.02), (0.02, 0.01), (0.05, 0.02)]
 )
@@ -42,9 +44,9 @@ def test_a_rare_effect_is_not_missed(share, error):
 
     X = np.column_stack([np.arange(200) < 200 * share, gaussian(200, 1)])
     row = np.array([0, 0.5])
-    within, samples = trials(f, X, row, error)
+    within, samples, formula = trials(f, X, row, error)
     assert within.min() >= 0.93
-    assert (samples <= 3 * formula(f, X, row, error)).all()
+    assert (samples <= 3 * formula).all()
 
 
 def test_the_error_bar_of_a_rare_effect_covers_it():

@@ -19,10 +19,12 @@ from robustxai.explainers._designs import all_pairs, fewest_pairs, for_one_game
 BOTH = [rx.KernelShap, rx.Ime]
 
 
+@pytest.mark.accuracy
 def test_kernel_shap_matches_shaps_exact_explainer_when_the_budget_covers_everything():
     X, rows = gaussian(20, 7), gaussian(5, 7, seed=1)
     exact = shap.explainers.Exact(tangled, shap.maskers.Independent(X, max_samples=20))(rows)
     result = rx.KernelShap(tangled, X, n_samples=(2**7 - 2) * 20)(rows)
+    print(f"largest difference {np.abs(result.values - exact.values).max():.1g}")
     assert_allclose(result.values, exact.values, atol=1e-8, rtol=0)
     assert_allclose(result.base_values, exact.base_values, atol=1e-8, rtol=0)
     assert not result.stderr.any()
@@ -75,9 +77,12 @@ def coverage(kind, f, X, rows, truth, trials, **options):
     """For each feature, how often 1.96 standard errors reach the truth."""
     results = (kind(f, X, random_state=seed, **options)(rows) for seed in range(trials))
     hits = [np.abs(r.values - truth) <= 1.96 * r.stderr for r in results]
-    return np.mean(hits, axis=(0, 1))
+    covered = np.mean(hits, axis=(0, 1))
+    print(f"covered {covered.mean():.1%}, by feature {covered.min():.1%} to {covered.max():.1%}")
+    return covered
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize("kind", BOTH)
 @pytest.mark.parametrize("n_samples", [400, 4096])
 def test_95_percent_intervals_cover_the_truth(kind, n_samples):
@@ -87,6 +92,7 @@ def test_95_percent_intervals_cover_the_truth(kind, n_samples):
     assert ((covered >= 0.90) & (covered <= 0.99)).all()
 
 
+@pytest.mark.accuracy
 def test_intervals_cover_when_each_donor_has_its_own_regression():
     def f(X):
         return np.tanh(X.sum(axis=1)) + X[:, :3].prod(axis=1)
@@ -96,6 +102,7 @@ def test_intervals_cover_when_each_donor_has_its_own_regression():
     assert 0.90 <= coverage(rx.KernelShap, f, X, rows, truth, 100, n_samples=800).mean() <= 0.99
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize("kind", BOTH)
 def test_intervals_cover_when_the_base_value_is_sampled(kind):
     X, weights = gaussian(200, 3), np.array([1.0, 2, 3])
@@ -106,6 +113,7 @@ def test_intervals_cover_when_the_base_value_is_sampled(kind):
     assert 0.90 <= covered.mean() <= 0.99
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize("kind", BOTH)
 def test_a_noisy_model_is_never_called_exact(kind):
     rng = np.random.default_rng(0)
@@ -146,6 +154,7 @@ def test_stock_ime_approaches_brute_force():
     assert_allclose(result.values[0], brute_force(tangled, X[0], X), atol=0.05)
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize(("rare", "n_samples"), [(10, 400), (10, 4096), (50, 400), (2, 4096)])
 def test_kernel_shaps_interval_covers_a_rare_effect(rare, n_samples):
     X = np.column_stack([np.arange(1000) < rare, gaussian(1000, 7)])
@@ -197,6 +206,7 @@ def test_kernel_shap_has_under_half_the_squared_error_of_antithetic_walks(booste
     assert np.mean((result.values - truth) ** 2) < np.mean((walks - truth) ** 2) / 2
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize("n_samples", [1000, 1840, 4000, 20_000])
 def test_intervals_cover_tree_shap_at_any_budget(boosted, n_samples):
     f, background, rows, truth = boosted
