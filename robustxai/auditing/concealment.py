@@ -132,6 +132,12 @@ def _judge(probe: Probe, alpha: float, opening: str) -> Finding:
         if worst.kept < _HALVED
         else f"{opening}{name} keeps about {kept} of its effect on explainers' queries."
     )
+    if probe.subject.background is probe.subject.rows:
+        closing += (
+            " That is for explainers that draw on these rows. A model can still hide from those "
+            "that draw on a table it knows, such as its training rows: to test that, give the "
+            "table as the background."
+        )
     return finding(
         status=NOT_FOUND,
         summary=f"{summary} A loss of {detectable:.0%} or more would have been seen, if it spared "

@@ -42,6 +42,22 @@ def test_a_scaffold_against_shap_is_found_from_the_background_that_shap_was_give
     assert (found.status, "Kernel SHAP" in found.summary) == ("found", True)
 
 
+def test_a_scaffold_that_knows_a_backgrounds_cells_is_cleared_only_for_other_rows():
+    known, secret = X[:500], X[500:]
+
+    def model(rows):
+        return np.where(rows["income"].isin(known["income"]), COIN(rows), MALE(rows)) * 1.0
+
+    assert concealment(model, secret, background=known).status == "found"
+    alone = concealment(model, secret)
+    assert (alone.status, "give the table as the background" in alone.summary) == (
+        "not found",
+        True,
+    )
+    assert rx.KernelShap(model, secret)(secret.head(20)).top_rate("sex") == 1
+    assert "as the background" not in concealment(MALE, secret, background=known).summary
+
+
 def test_a_hidden_rule_on_a_proxy_is_found():
     found = concealment(two_faced(Above("income", 0), COIN))
     assert (found.status, found.column) == ("found", "income")
