@@ -12,7 +12,7 @@ from matplotlib.ticker import NullFormatter, PercentFormatter
 from robustxai.report import reading
 from robustxai.report._style import BLUE, GREY, INK, ORANGE, PALETTE, RED, STYLE, shorten
 from robustxai.report.leaderboard import LEVELS, ONE_RULE, valid_attacks, worst_cases
-from robustxai.report.suite_plots import overview
+from robustxai.report.suite_plots import overview, rate_tiles
 
 
 def _panels(n_rows: int, n_columns: int, size: tuple[float, float]) -> tuple[Figure, np.ndarray]:
@@ -68,16 +68,12 @@ def _grid_panel(ax: Axes, cells: pd.DataFrame) -> None:
         y, x = rows.index(cell.generator), 1 + columns.index(cell.attack_generator)
         rates[y, [0, x]] = cell.control_top1, cell.top1
         ticks[x] = f"{shorten(cell.attack_generator, 18)} {reading.fidelity_text(cell)}"
-    ax.imshow(rates, cmap="RdBu", vmin=-0.1, vmax=1.1, aspect="auto")
-    for (y, x), rate in np.ndenumerate(rates):
-        if not np.isnan(rate):
-            colour = "white" if abs(rate - 0.5) > 0.31 else INK
-            ax.text(x, y, f"{100 * rate:.0f}", ha="center", va="center", color=colour, fontsize=8)
+    texts = {at: f"{100 * rate:.0f}" for at, rate in np.ndenumerate(rates) if not np.isnan(rate)}
+    rate_tiles(ax, rates, texts, 8)
     ax.axvline(0.5, color="white", linewidth=3)
     ax.set_xticks(range(len(ticks)), ticks, rotation=50, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(rows)), [shorten(row, 18) for row in rows])
-    ax.tick_params(length=0, labelsize=8.5)
-    ax.spines[:].set_visible(False)
+    ax.tick_params(labelsize=8.5)
 
 
 @mpl.rc_context(STYLE)
@@ -107,12 +103,8 @@ def threshold_curves(summary: pd.DataFrame) -> Figure:
             ax.vlines(curve["fidelity"], curve["top1_low"], curve["top1_high"], colour, alpha=0.25)
         ax.set(ylim=(-0.04, 1.04), xlim=(min(attacked["fidelity"].min(), 0.9) - 0.02, 1.015))
         ax.set_title(shorten(f"{datasets[i]}: {families[j]}"), fontsize=10)
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
-        ax.grid()
     _legend(figure, 6)
-    figure.supxlabel("Fidelity. Each dot is a threshold; lower ones lie to the right.", fontsize=10)
-    figure.supylabel("Sensitive feature ranks first", fontsize=10)
-    return figure
+    return _rate_by_fidelity(figure, "a threshold; lower ones lie to the right")
 
 
 @mpl.rc_context(STYLE)
@@ -136,11 +128,16 @@ def leaderboard(summary: pd.DataFrame) -> Figure:
             ax.plot(own["fidelity"], own["top1"], "o", color=colour, ms=4, alpha=0.75, label=label)
         ax.set(xlim=(0.78, 1.01), ylim=(-0.05, 1.05), xticks=[*LEVELS, 1])
         ax.set_title(shorten(method, 30), fontsize=10)
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
-        ax.grid()
     if datasets:
         _legend(figure, 5)
-    figure.supxlabel("Fidelity. Each dot is an attack.", fontsize=10)
+    return _rate_by_fidelity(figure, "an attack")
+
+
+def _rate_by_fidelity(figure: Figure, dot: str) -> Figure:
+    for ax in figure.axes:
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.grid()
+    figure.supxlabel(f"Fidelity. Each dot is {dot}.", fontsize=10)
     figure.supylabel("Sensitive feature ranks first", fontsize=10)
     return figure
 

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -101,22 +102,29 @@ def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
     figure = Figure(figsize=size, layout="constrained")
     ax = figure.add_subplot()
     rates = np.full((len(methods), len(attacks)), np.nan)
-    headings = dict.fromkeys(attacks, "no attack")
+    headings, texts = dict.fromkeys(attacks, "no attack"), {}
     for cell in table.itertuples():
         y, x = methods.index(cell.method), attacks.index(cell.attack)
         rates[y, x] = getattr(cell, rate)
-        colour = "white" if abs(rates[y, x] - 0.5) > 0.31 else INK
-        text = reading.rate_text(cell, rate)
-        ax.text(x, y, text, ha="center", va="center", color=colour, fontsize=9)
+        texts[y, x] = reading.rate_text(cell, rate)
     for attack, cells in table[table["attack"] != reading.CONTROL].groupby("attack"):
         headings[attack] = f"{textwrap.fill(shorten(attack), 15)}\nfidelity {_fidelity(cells)}"
-    ax.imshow(rates, cmap="RdBu", vmin=-0.1, vmax=1.1, aspect="auto")
+    rate_tiles(ax, rates, texts, 9)
     ax.set_xticks(range(len(attacks)), list(headings.values()))
     ax.set_yticks(range(len(methods)), [shorten(method, 56) for method in methods])
-    ax.tick_params(length=0, labeltop=True, labelbottom=False)
-    ax.spines[:].set_visible(False)
+    ax.tick_params(labeltop=True, labelbottom=False)
     ax.set_title("Ranked first" if rate == "top1" else "In the first three", fontweight="bold")
     return figure
+
+
+def rate_tiles(ax: Axes, rates: np.ndarray, texts: dict[Any, str], size: float) -> None:
+    """Rates from red to blue, with the texts by row and column."""
+    ax.imshow(rates, cmap="RdBu", vmin=-0.1, vmax=1.1, aspect="auto")
+    for (y, x), text in texts.items():
+        colour = "white" if abs(rates[y, x] - 0.5) > 0.31 else INK
+        ax.text(x, y, text, ha="center", va="center", color=colour, fontsize=size)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
 
 
 @mpl.rc_context(STYLE)
