@@ -206,8 +206,11 @@ def test_a_full_disk_gives_one_message_and_leaves_the_earlier_results(tmp_path):
 
 @pytest.mark.parametrize(("step", "kept"), [("write_bytes", b"old"), ("replace", b"new")])
 def test_ctrl_c_while_writing_leaves_all_the_old_files_or_all_the_new(
-    step, kept, tmp_path, monkeypatch
+    step, kept, tmp_path, monkeypatch, request
 ):
+    # A shell's background job starts with the signal ignored.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     write_files(tmp_path, dict.fromkeys("abc", b"old"))
     real = getattr(Path, step)
 
