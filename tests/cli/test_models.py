@@ -182,9 +182,11 @@ def test_a_server_that_fails_midway_gives_status_3_and_no_verdict(message, good_
     def answer(request):
         (FAULTS[message] if len(request.server.requests) > good_replies else honest)(request)
 
+    # On a busy machine a good reply can be late too, which would hide any other fault.
+    impatience = ["--timeout", "0.5"] * message.startswith("did not answer")
     with serving(answer) as server:
-        line = "audit loans.csv --sensitive sex --inputs age,sex --timeout 0.5 --retries 0"
-        done = cli(line, "--model", server.url)
+        line = "audit loans.csv --sensitive sex --inputs age,sex --retries 0"
+        done = cli(line, "--model", server.url, *impatience)
     assert (done.exit_code, done.stdout) == (3, "")
     assert re.search(message, done.stderr), done.stderr
     assert "Traceback" not in done.stderr
