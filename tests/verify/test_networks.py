@@ -21,6 +21,7 @@ import robustxai as rx
 from exhaustive import clipped, mlp, pieces, small_network, winning
 from oracles import gaussian
 from robustxai.verify import bounds, extremes, monotone, threshold
+from robustxai.verify._program import Clock
 
 BOX = {0: (-1, 1), 1: (-1, 1)}
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -226,3 +227,18 @@ def test_the_stated_order_of_the_classes_counts():
     assert monotone(model, {0: 1}, BOX, classes=["low", "mid", "high"]).status == "proved"
     assert monotone(model, {0: 1}, BOX, classes=["low", "high", "mid"]).outputs == ["mid", "high"]
     assert threshold(model, 0, BOX, label="high").value == pytest.approx(2 / 3, abs=1e-4)
+
+
+@pytest.mark.parametrize("starved", [1, 2], ids=["above", "below"])
+def test_a_close_call_at_one_limit_does_not_hide_a_search_cut_short_at_the_other(
+    starved, monkeypatch
+):
+    layers = small_network(0)
+    scores = np.concatenate([corners @ A[:, 0] + b[0] for corners, A, b in pieces(layers)])
+    limits = {
+        "at_least": scores.min() - (1e-3 if starved == 2 else 1e-14),
+        "at_most": scores.max() + (1e-3 if starved == 1 else 1e-14),
+    }
+    assert "too close to call" in bounds(mlp(layers), BOX, **limits).summary
+    monkeypatch.setattr(Clock, "share", lambda _, n: Clock(0 if n == starved else 60))
+    assert "the time ran out" in bounds(mlp(layers), BOX, **limits).summary
