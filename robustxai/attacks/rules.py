@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError
-from robustxai.core.numeric import Days
 from robustxai.core.tables import as_rows, as_table, require_columns
 from robustxai.core.types import BoolArray, Table
 
@@ -67,7 +66,7 @@ class Linear:
 
     def __call__(self, X: Table) -> BoolArray:
         terms = [
-            self.weights[column] * _column(X, column).to_numpy(np.float64)
+            self.weights[column] * cells_of(X, column).to_numpy(np.float64)
             for column in self.columns
         ]
         return np.sum(terms, axis=0) > 0
@@ -99,7 +98,8 @@ def splits_of(X: Table, share: float, *, without: Hashable) -> list[Equals | Abo
     rules: list[Equals | Above] = []
     frame = pd.DataFrame(X := as_table(X))
     require_columns([without], frame.columns, "X")
-    for name, values in frame.drop(columns=without).items():
+    for name in frame.columns.drop(without):
+        values = cells_of(frame, name)
         shares = values.value_counts() / len(values)
         if values.dtype.kind in "iufmM" and values.nunique() > 2:
             above = shares.sum() - shares.sort_index().cumsum().iloc[:-1]
@@ -110,11 +110,10 @@ def splits_of(X: Table, share: float, *, without: Hashable) -> list[Equals | Abo
 
 
 def _compared(X: Table, column: Hashable, test: Callable[[Any, Any], Any], value: Any) -> BoolArray:
-    cells = _column(X, column)
+    cells = cells_of(X, column)
     try:
-        # pandas finds no date equal to any timestamp, and will not order the two.
-        if isinstance(value, date | str) and (cells.dtype.kind == "M" or Days.suits(cells)):
-            cells, value = pd.to_datetime(cells), pd.Timestamp(value)
+        if isinstance(value, date | str) and cells.dtype.kind == "M":
+            value = pd.Timestamp(value)
             value = value if value.tz else value.tz_localize(cells.dt.tz)
         return test(cells, value).to_numpy(dtype=bool, na_value=False)
     except (TypeError, ValueError):
@@ -123,6 +122,8 @@ def _compared(X: Table, column: Hashable, test: Callable[[Any, Any], Any], value
         ) from None
 
 
-def _column(X: Table, column: Any) -> pd.Series:
+def cells_of(X: Table, column: Any) -> pd.Series:
+    """A column as a rule reads it. Dates become timestamps, since pandas compares only those."""
     X = as_rows(X)
-    return X[column] if isinstance(X, pd.DataFrame) else pd.Series(X[:, column])
+    cells = X[column] if isinstance(X, pd.DataFrame) else pd.Series(X[:, column])
+    return cells.astype("M8[s]") if pd.api.types.infer_dtype(cells) == "date" else cells

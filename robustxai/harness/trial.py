@@ -10,11 +10,10 @@ import pandas as pd
 
 from robustxai.attacks import Decoys, Subgroup, Tilted
 from robustxai.attacks.faces import chance_of, two_class_box
-from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, splits_of
+from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, cells_of, splits_of
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.modules import imported
-from robustxai.core.numeric import Days
 from robustxai.core.tables import find_column
 from robustxai.datasets import mvnorm
 from robustxai.harness._keys import at_key
@@ -141,7 +140,7 @@ def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
     if "column" not in keys or len(keys) > 2:
         raise InputError("A rule takes column, and one of equals and above.")
     column = find_column(keys["column"], train.columns, "the table")
-    values = train[column].dropna()
+    values = cells_of(train, column).dropna()
     levels = sorted(values.unique().tolist(), key=str)
     if "equals" in keys:
         if not Equals(column, keys["equals"])(train).any():
@@ -152,8 +151,6 @@ def _rule(keys: Mapping[str, Any], train: pd.DataFrame) -> Equals | Above:
         return Equals(column, keys["equals"])
     if "above" in keys:
         return Above(column, keys["above"])
-    if Days.suits(values):
-        values = pd.to_datetime(values)
     if values.dtype.kind in "iufmM":
         return Above(column, values.mean())
     if len(levels) != 2:

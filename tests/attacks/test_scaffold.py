@@ -19,6 +19,7 @@ import robustxai as rx
 from oracles import gaussian
 from robustxai.attacks import PUBLISHED, Above, Equals, Linear, Scaffold, Xor
 from robustxai.attacks._votes import looks_real
+from robustxai.attacks.rules import splits_of
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -166,6 +167,13 @@ def test_a_rule_takes_a_day_however_it_and_the_column_are_stored(day, stored):
     rows = stored(times).to_frame("joined")
     assert Equals("joined", day)(rows).tolist() == [False, True, False, False]
     assert Above("joined", day)(rows).tolist() == [False, False, True, False]
+
+
+def test_a_column_of_dates_is_split_at_a_day():
+    days = pd.date_range("2024-03-01", periods=10).date
+    rows = pd.DataFrame({"joined": days, "sex": 0})
+    (rule,) = splits_of(rows, 0.3, without="sex")
+    assert rule(rows).tolist() == [False] * 7 + [True] * 3
 
 
 def test_a_rule_names_a_column_that_it_cannot_compare():
