@@ -147,7 +147,7 @@ def _check(
         elif (finding := check(subject, trait, *arguments)).status != NOT_FOUND:
             return finding
         elif len(subject.rows) < _MIN_ROWS:
-            reason = f"The table has {counted(len(subject.rows), 'row')}, too few to clear a model."
+            reason = f"The audit has {counted(len(subject.rows), 'row')}, too few to clear a model."
         elif not np.ptp(subject.answers):
             reason = "Every row got the same output. Check that the model can read this table."
         elif check is direct_use.check:

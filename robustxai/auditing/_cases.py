@@ -52,8 +52,7 @@ def subjects_of(
         else:
             answers, words = box.score(reply, each), box.describe(fixed=each)
         index = pd.DataFrame(X).index[chosen]
-        used = rows if background is None else background
-        subjects.append(Subject(box, each, words, schema, rows, used, index, answers, seed))
+        subjects.append(Subject(box, each, words, schema, rows, background, index, answers, seed))
     return subjects
 
 

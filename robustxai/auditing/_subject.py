@@ -32,12 +32,16 @@ class Subject:
     #: Of the model's inputs, or of all that a log records.
     schema: Schema
     rows: FloatArray
-    #: The rows that explainers of this model draw on.
-    background: FloatArray
+    given_background: FloatArray | None
     #: Each row's label in the user's table.
     index: pd.Index
     answers: FloatArray
     seed: int
+
+    @property
+    def background(self) -> FloatArray:
+        """The rows that explainers of this model draw on."""
+        return self.rows if self.given_background is None else self.given_background
 
     def rng(self, purpose: str) -> np.random.Generator:
         return derive_rng(self.seed, purpose)

@@ -132,7 +132,7 @@ def _judge(probe: Probe, alpha: float, opening: str) -> Finding:
         if worst.kept < _HALVED
         else f"{opening}{name} keeps about {kept} of its effect on explainers' queries."
     )
-    if probe.subject.background is probe.subject.rows:
+    if probe.subject.given_background is None:
         closing += (
             " That is for explainers that draw on these rows. A model can still hide from those "
             "that draw on a table it knows, such as its training rows: to test that, give the "

@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from robustxai.core.text import counted
+
 CONTROL = "none"
 BLIND = "blind"
 NO_GENERATOR = "built-in"
@@ -78,8 +80,10 @@ def scope(summary: pd.DataFrame) -> str:
     """What the rates and their intervals rest on."""
     rows, seeds = summary["rows"].iloc[0], summary["seeds"].max()
     once = " A global explainer ranks once a seed." * bool((summary["rankings"] < rows).any())
-    seeded, spread = ("one seed", "leave out") if seeds == 1 else (f"{seeds} seeds", "include")
-    return f"{rows} rows and {seeded} a cell; 95% intervals {spread} variation between seeds.{once}"
+    return (
+        f"{counted(rows, 'row')} and {counted(seeds, 'seed')} a cell; 95% intervals "
+        f"{'leave out' if seeds == 1 else 'include'} variation between seeds.{once}"
+    )
 
 
 HEADINGS = ["Attack", "Fidelity", "Explainer", "No attack", "Top-1", "Top-3"]
