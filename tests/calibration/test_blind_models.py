@@ -8,7 +8,9 @@ from calibration.blind_models import verdict
 
 def test_at_most_two_in_a_hundred_blind_models_are_accused():
     found = pd.DataFrame(Parallel(-1)(delayed(verdict)(seed) for seed in range(500)))
-    print(pd.crosstab([found["proxies"], found["table"]], found["status"], margins=True))
+    print(
+        pd.crosstab([found["proxies"], found["table"]], found["status"], margins=True).to_string()
+    )
     ranked = found[found["status"] != "refused"]
     assert len(ranked) >= 250
     assert (ranked["status"] == "used").mean() <= 0.02
