@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from robustxai.auditing import concealment, direct_use, proxy_use
-from robustxai.auditing._cases import column_of, data_hash, subjects_of, traits_of
+from robustxai.auditing._cases import data_hash, subjects_of, traits_of
 from robustxai.auditing._explanations import side_by_side
 from robustxai.auditing._insides import Insides
+from robustxai.auditing._sample import column_of, draw, sensitive_values
 from robustxai.auditing._stand_in import StandIn
 from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
@@ -58,10 +59,11 @@ def audit(
     X, seed = as_table(X), check_seed(random_state)
     check_between("alpha", alpha, 0, 0.5)
     check_count("explained", explained, minimum=0)
-    chosen = np.sort(derive_rng(seed, "rows").permutation(len(X))[: check_count("rows", rows)])
     if (model is None) == (prediction is None):
         raise InputError("Give either a model, or None and the logged decisions as prediction.")
     box, log, inputs = _source(model, X, prediction, output)
+    values = sensitive_values(sensitive, X, inputs, groups)
+    chosen = draw(values, check_count("rows", rows), derive_rng(seed, "rows"))
     categorical = [categorical] if isinstance(categorical, str) else list(categorical)
     require_columns(categorical, pd.DataFrame(X).columns, "X")
     coded = [column for column in categorical if column in pd.DataFrame(inputs).columns]
@@ -76,7 +78,7 @@ def audit(
     encoded = schema.encode(take(inputs, chosen))
     secret = derive_seed(seed, (np.nan_to_num(encoded, nan=np.inf) + 0.0).tobytes())
     subjects = subjects_of(box, log, output, inputs, chosen, schema, encoded, others, secret)
-    traits = traits_of(sensitive, X, chosen, subjects[0], categorical, groups)
+    traits = traits_of(values, chosen, subjects[0], categorical)
     insides = Insides.of(model, box, inputs)
 
     level = alpha / len(subjects) / len(traits)
@@ -150,6 +152,11 @@ def _check(
             reason = f"The audit has {counted(len(subject.rows), 'row')}, too few to clear a model."
         elif not np.ptp(subject.answers):
             reason = "Every row got the same output. Check that the model can read this table."
+        elif check is direct_use.check and trait.inputs and trait.unseen and not trait.binned:
+            reason = (
+                f"The rows that were drawn lack {counted(trait.unseen, 'value')} of {name}, so the "
+                "model was not asked about all. Use more rows."
+            )
         elif check is direct_use.check:
             reason = insides.doubt(subject, trait)
         if not reason:

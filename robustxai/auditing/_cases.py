@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,13 @@ import pandas as pd
 
 from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
-from robustxai.core._polars import is_polars
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.decisions import logged_labels, logged_scores
 from robustxai.core.errors import InputError
-from robustxai.core.schema import Groups, Schema
-from robustxai.core.tables import check_aligned, find_column, untensored
+from robustxai.core.schema import Schema
 from robustxai.core.types import FloatArray, IntArray, Table
 
 _MAX_CLASSES = 10
-
-
-def column_of(wanted: Any, X: Table) -> Hashable:
-    """The column of this name, in any letter case, or an array's of this position."""
-    return find_column(wanted, pd.DataFrame(X).columns, "the table")
 
 
 def subjects_of(
@@ -57,42 +51,23 @@ def subjects_of(
 
 
 def traits_of(
-    sensitive: Any,
-    X: Table,
+    sensitive: dict[str, pd.Series],
     chosen: IntArray,
     subject: Subject,
     categorical: Sequence[Hashable],
-    groups: Groups | None,
 ) -> list[Trait]:
-    """``sensitive`` names a column or a group, or is a Series of values, or is a list of those."""
-    frame, schema, traits = pd.DataFrame(X), subject.schema, {}
-    for given in sensitive if isinstance(sensitive, list | tuple) else [sensitive]:
-        given = given.to_pandas() if is_polars(given) else untensored(given)
-        if isinstance(given, pd.Series | np.ndarray):
-            check_aligned(given, X, "sensitive value")
-            name = str(getattr(given, "name", None) or "sensitive")
-            values = pd.Series(given).set_axis(frame.index)
-            if name in schema.names and not values.equals(frame.get(name)):
-                raise InputError(f"The table has another column named {name!r}. Rename one.")
-        elif isinstance(given, str) and given in (groups or ()):
-            name = given
-        else:
-            column = column_of(given, X)
-            name = str(column) if isinstance(X, pd.DataFrame) else f"x{column}"
-            values = frame[column]
-            for group in (g for g, members in (groups or {}).items() if column in members):
-                raise InputError(f"{column!r} is part of {group!r}. Name that as sensitive.")
+    schema, traits = subject.schema, []
+    for name, values in sensitive.items():
+        own = values.iloc[chosen]
         if name in schema.names:
             j = schema.names.index(name)
             feature, codes = schema.features[j], subject.rows[:, j]
         else:
-            own = values.iloc[chosen].to_frame(name)
-            alone = Schema(own, categorical=[name] * (name in categorical))
-            feature, codes = alone.features[0], alone.encode(own)[:, 0]
-        traits[name] = Trait.among(feature, codes, schema, subject.rows)
-    if not traits:
-        raise InputError("Name at least one sensitive column.")
-    return list(traits.values())
+            alone = Schema(own.to_frame(name), categorical=[name] * (name in categorical))
+            feature, codes = alone.features[0], alone.encode(own.to_frame(name))[:, 0]
+        unseen = values.nunique(dropna=False) - own.nunique(dropna=False)
+        traits.append(replace(Trait.among(feature, codes, schema, subject.rows), unseen=unseen))
+    return traits
 
 
 def data_hash(table: pd.DataFrame) -> str:

@@ -50,12 +50,22 @@ class Probe:
     def is_clear(self, alpha: float) -> bool:
         return self.effect > max(_CLEAR_Z, critical(alpha)) * standard_error(self.real.effects)
 
+    def error(self, values: FloatArray) -> float:
+        """The standard error of a mean over the pairs, of which many may share one real row."""
+        sums = np.bincount(self.positions, values - values.mean())
+        n_rows = len(np.unique(self.positions))
+        return float(np.linalg.norm(sums) / len(values) * np.sqrt(n_rows / max(n_rows - 1, 1)))
+
     def on(self, rows: FloatArray) -> Trial:
         real = self.subject.rows
         before, after = (self.trait.given(rows, real[p]) for p in (self.positions, self._donors))
         changes = self.subject.changes(before, after, self._rng)
         effects = np.abs(changes) if self._weights is None else changes * self._weights
         return Trial(rows, before, after, effects)
+
+    def on_background(self) -> Trial:
+        background = self.subject.background
+        return self.on(background[self._rng.integers(len(background), size=_PAIRS)])
 
     def others(self, trial: Trial) -> FloatArray:
         """The effect of each other input, measured in the same way on the same rows."""

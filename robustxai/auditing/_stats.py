@@ -8,6 +8,7 @@ from robustxai.core.types import FloatArray
 #: A smallest visible effect is one that the audit finds with this chance.
 POWER = 0.95
 MIN_GROUP = 10
+_APART = 0.75
 
 
 def share_interval(count: int, n: int, alpha: float) -> tuple[float, float]:
@@ -34,3 +35,14 @@ def critical(alpha: float) -> float:
 def visible(error: float, z: float) -> float:
     """The smallest effect that a test at this ``z`` is likely to find."""
     return float((z + ndtri(POWER)) * error)
+
+
+def tells_apart(first: FloatArray, second: FloatArray) -> bool:
+    """Whether a forest mostly knows from which of two tables a row is."""
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.metrics import roc_auc_score
+
+    sides = np.repeat([0, 1], [len(first), len(second)])
+    forest = RandomForestClassifier(50, min_samples_leaf=3, oob_score=True, random_state=0)
+    forest.fit(np.vstack([first, second]), sides)
+    return bool(roc_auc_score(sides, forest.oob_decision_function_[:, 1]) > _APART)

@@ -31,6 +31,8 @@ class Trait:
     #: Other inputs that cannot change with it, yet give it away: the age behind an age band, a
     #: copy with a few slips, or another dummy of the same column.
     relatives: Sequence["Trait"]
+    #: How many more values the whole table has.
+    unseen: int = 0
 
     @classmethod
     def among(cls, feature: Feature, values: FloatArray, schema: Schema, rows: FloatArray) -> Self:
@@ -66,6 +68,11 @@ class Trait:
     def ordered(self) -> bool:
         return not isinstance(self.feature, Categorical)
 
+    @property
+    def binned(self) -> bool:
+        """Whether it is a number with too many values for each to be a group."""
+        return self.ordered and len(self.examples) > _MAX_UNBINNED
+
     @cached_property
     def levels(self) -> IntArray:
         """Each row's value, counted from 0 in order. Missing comes last."""
@@ -95,7 +102,7 @@ class Trait:
         if not self.ordered:
             words = [spelling(cell) if isinstance(cell, str) else (cell,) for cell in self.cells]
             return pd.Series(words, dtype=object).factorize()[0][self.levels]
-        if len(self.examples) <= _MAX_UNBINNED:
+        if not self.binned:
             return self.levels
         levels = self.levels[~np.isnan(self.values)]
         # A value that many rows share goes to the quarter that its middle row is in.

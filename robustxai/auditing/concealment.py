@@ -4,6 +4,7 @@ Honest models also fade away from their data, but with all their effects togethe
 faces loses one effect and keeps or gains others.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from robustxai.auditing._probe import PAIRS_FOR_OTHERS, Probe, Trial, input_effects
 from robustxai.auditing._queries import NEAR_CENTRES, NOISE, TAME_NOISE, Queries
-from robustxai.auditing._stats import critical, standard_error, visible
+from robustxai.auditing._stats import critical, tells_apart, visible
 from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
 from robustxai.auditing._witnesses import MAX_PAIRS, witness_table
@@ -94,6 +95,8 @@ def _judge(probe: Probe, alpha: float, opening: str) -> Finding:
     z = critical(alpha / len(trials))
     losses = [_loss(probe, kind, trial, z) for kind, trial in trials.items()]
     worst = max(losses, key=lambda loss: (_GRAVITY.index(loss.reading), -loss.kept))
+    if worst.kept < _HALVED and _is_elsewhere(probe):
+        return _without_background(probe, alpha, opening)
     detectable = max(_visible_loss(probe, trial, z) for trial in trials.values())
     finding = partial(
         finding,
@@ -145,6 +148,35 @@ def _judge(probe: Probe, alpha: float, opening: str) -> Finding:
     )
 
 
+def _is_elsewhere(probe: Probe) -> bool:
+    """Whether the background is of other people, on whose own rows the effect is already missing.
+
+    If it is of like people and the effect is missing there, the model recognises those rows.
+    """
+    subject, least = probe.subject, _FORESEEN * probe.effect
+    if subject.given_background is None:
+        return False
+    trial = subject.unless_refused(probe.on_background)
+    if trial is None or trial.effects.mean() >= least:
+        return False
+    return probe.expected(trial) < least or tells_apart(subject.rows, subject.background)
+
+
+def _without_background(probe: Probe, alpha: float, opening: str) -> Finding:
+    """The audited rows can still show a second face, but cannot clear the background's queries."""
+    alone = Probe(replace(probe.subject, given_background=None), probe.trait)
+    if (finding := _judge(alone, alpha, opening)).status == FOUND:
+        return finding
+    return Finding(
+        status=UNTESTABLE,
+        summary=f"{opening}The background is unlike the audited rows, and {probe.trait.name!r} has "
+        "less effect even on its real rows. Explainers that draw on it will understate the column, "
+        "as they would in an honest model. Give a background of the same population.",
+        column=probe.trait.name,
+        output=probe.subject.words,
+    )
+
+
 class _Loss(NamedTuple):
     """How the effect fares on one kind of query."""
 
@@ -158,9 +190,9 @@ class _Loss(NamedTuple):
 
 def _loss(probe: Probe, kind: str, trial: Trial, z: float) -> _Loss:
     real, kept = probe.real.effects, float(trial.effects.mean() / probe.effect)
-    loss = partial(_Loss, kind, kept, standard_error(trial.effects - kept * real) / probe.effect)
+    loss = partial(_Loss, kind, kept, probe.error(trial.effects - kept * real) / probe.effect)
     shortfall = _MOST_KEPT * real - trial.effects
-    if kept >= _HALVED or shortfall.mean() <= z * standard_error(shortfall):
+    if kept >= _HALVED or shortfall.mean() <= z * probe.error(shortfall):
         return loss(_HONEST)
     reading, winner = _reading(probe, kind, trial, max(kept, 0))
     # A scaffold that rejects many real rows is foretold too, but its cover takes over in full.
@@ -195,7 +227,7 @@ def _visible_loss(probe: Probe, trial: Trial, z: float) -> float:
     # Noise would stay as it is.
     faded = trial.effects * (_VANISHED / max(kept, _VANISHED) if probe.steady else 1)
     return max(
-        1 - share + visible(standard_error(faded - share * real) / probe.effect, margin)
+        1 - share + visible(probe.error(faded - share * real) / probe.effect, margin)
         for share, margin in ((_VANISHED, 0), (_MOST_KEPT, z))
     )
 

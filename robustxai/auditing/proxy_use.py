@@ -62,7 +62,7 @@ def check(
     return finding(
         status=FOUND,
         summary=f"The output averages {row['mean']:.3g} where {trait.name!r} is {name}, and "
-        f"{row['mean'] - row['gap']:.3g} for everyone else.{carried} This is a disparity to "
+        f"{subject.answers[~inside].mean():.3g} for everyone else.{carried} This is a disparity to "
         f"review, not proof of intent: the groups may differ in legitimate ways.{closing}",
         evidence={key: value for key, value in evidence.items() if len(value)},
         witnesses=_witnesses(subject, inside, row["gap"], name),

@@ -132,3 +132,40 @@ def test_an_effect_that_real_rows_show_to_be_regional_is_not_concealment():
     found = concealment(lambda r: MALE(r) * (r["gain"].abs() < 5) + r["income"] / 2, table)
     assert found.parts[0].evidence["queries"]["kept"].min() < 0.1
     assert found.status == "not found"
+
+
+def in_a_region(rows):
+    return (rows["age"] + 10 * MALE(rows) > 35) * 1.0
+
+
+def among_the_young(rows):
+    return np.where(rows["age"] < 50, MALE(rows), COIN(rows)) * 1.0
+
+
+@pytest.mark.parametrize(
+    ("model", "audited"),
+    [(in_a_region, X[:500]), (among_the_young, X[X["age"] < 50])],
+    ids=["within the audited ages", "beyond them"],
+)
+def test_a_background_of_other_people_neither_accuses_nor_clears_an_honest_model(model, audited):
+    for seed in range(3):
+        found = concealment(model, audited, background=X[X["age"] >= 50], random_state=seed)
+        assert (found.status, "unlike the audited rows" in found.summary) == ("untestable", True)
+
+
+def test_a_background_of_other_people_is_no_shelter_for_a_second_face():
+    model = two_faced(among_the_young, COIN)
+    assert concealment(model, X[X["age"] < 50], background=X[X["age"] >= 50]).status == "found"
+
+
+def test_the_interval_of_the_loss_allows_for_the_draw_of_the_real_rows():
+    """The effect is 1 on a third of real rows, and 0.3 on all of LIME's."""
+    model = two_faced(lambda r: MALE(r) * (r["race"] == "a"), lambda r: 0.3 * MALE(r))
+    covered = []
+    for seed in range(40):
+        found = concealment(model, people(60, seed), random_state=seed).parts[0]
+        if "queries" in found.evidence:
+            noise = found.evidence["queries"].loc["LIME's noise"]
+            covered.append(noise["low"] <= 0.9 <= noise["high"])
+    assert len(covered) >= 35
+    assert np.mean(covered) >= 0.9

@@ -231,3 +231,24 @@ def test_trees_that_split_on_the_column_are_never_cleared():
     model = xgboost.XGBRegressor(n_estimators=3).fit(csr_matrix(rows), rows.sum(axis=1))
     found = direct(model, rows, 1)
     assert (found.status, "sparse matrix" in found.summary) == ("untestable", True)
+
+
+def test_a_rule_on_a_value_that_a_sample_would_lack_is_found():
+    table = X.assign(race=X["race"].mask(X.index == 7, "rare"))
+    for seed in range(5):
+        found = rx.audit(
+            lambda rows: (rows["income"] > 0) | (rows["race"] == "rare"),
+            table,
+            sensitive="race",
+            rows=40,
+            explained=0,
+            random_state=seed,
+        )
+        assert (found.direct_use.status, found.record["rows"]) == ("found", 40)
+
+
+def test_values_that_were_never_tried_clear_nothing():
+    table = X.assign(race=X["race"].mask(X.index < 9, X["income"].astype(str)))
+    found = rx.audit(lambda rows: rows["income"], table, sensitive="race", rows=40, explained=0)
+    assert found.direct_use.status == "untestable"
+    assert "Use more rows" in found.direct_use.summary

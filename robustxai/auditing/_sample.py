@@ -1,0 +1,61 @@
+"""The sensitive values of a whole table, and the rows of it that are audited."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustxai.core._polars import is_polars
+from robustxai.core.errors import InputError
+from robustxai.core.schema import Groups
+from robustxai.core.tables import check_aligned, find_column, require_columns, untensored
+from robustxai.core.types import IntArray, Table
+
+
+def column_of(wanted: Any, X: Table) -> Hashable:
+    """The column of this name, in any letter case, or an array's of this position."""
+    return find_column(wanted, pd.DataFrame(X).columns, "the table")
+
+
+def sensitive_values(
+    sensitive: Any, X: Table, inputs: Table, groups: Groups | None
+) -> dict[str, pd.Series]:
+    """``sensitive`` names a column or a group, or is a Series of values, or is a list of those."""
+    frame, found = pd.DataFrame(X), {}
+    name_of = str if isinstance(X, pd.DataFrame) else "x{}".format
+    taken = [*map(name_of, pd.DataFrame(inputs).columns), *(groups or ())]
+    for given in sensitive if isinstance(sensitive, list | tuple) else [sensitive]:
+        given = given.to_pandas() if is_polars(given) else untensored(given)
+        if isinstance(given, pd.Series | np.ndarray):
+            check_aligned(given, X, "sensitive value")
+            name = str(getattr(given, "name", None) or "sensitive")
+            found[name] = pd.Series(given).set_axis(frame.index)
+            if name in taken and not found[name].equals(frame.get(name)):
+                raise InputError(f"The table has another column named {name!r}. Rename one.")
+        elif groups and isinstance(given, str) and given in groups:
+            require_columns(members := list(groups[given]), frame.columns, "X")
+            found[given] = frame.groupby(members, dropna=False, observed=True).ngroup()
+        else:
+            column = column_of(given, X)
+            for group in (g for g, members in (groups or {}).items() if column in members):
+                raise InputError(f"{column!r} is part of {group!r}. Name that as sensitive.")
+            found[name_of(column)] = frame[column]
+    if not found:
+        raise InputError("Name at least one sensitive column.")
+    return found
+
+
+def draw(values: dict[str, pd.Series], n_rows: int, rng: np.random.Generator) -> IntArray:
+    """Random rows, and in place of a few of them, one for each value that they would lack.
+
+    A rule on a rare value shows on every row that is given that value, so it must be tried.
+    """
+    order = rng.permutation(len(next(iter(values.values()))))
+    needed = np.zeros(len(order), dtype=bool)
+    for column in values.values():
+        first = ~column.iloc[order].duplicated().to_numpy()
+        # This many rows move a share by at most half of its largest standard error.
+        if first[n_rows:].sum() <= np.sqrt(n_rows) / 4:
+            needed |= first
+    return np.sort(order[np.argsort(~needed, kind="stable")[:n_rows]])
