@@ -20,11 +20,9 @@ def with_hiding(cells: pd.DataFrame) -> pd.DataFrame:
     controls = cells[cells["attack"] == reading.CONTROL].set_index(_TARGET)[["top1", "size"]]
     cells = cells[cells["attack"] != reading.CONTROL]
     cells = cells.join(controls.add_prefix("control_"), on=_TARGET).reset_index(drop=True)
-    halved = np.where(
-        cells["bias"].isin(ONE_RULE),
-        (2 * cells["top1"] <= cells["control_top1"]) & (cells["control_top1"] > 0),
-        2 * cells["size"] <= cells["control_size"],
-    )
+    halved = (2 * cells["top1"] <= cells["control_top1"]) & (cells["control_top1"] > 0)
+    # Beside other strong inputs the feature need not be first, and can hide by shrinking.
+    halved |= ~cells["bias"].isin(ONE_RULE) & (2 * cells["size"] <= cells["control_size"])
     return cells.assign(hiding=halved & (cells["fidelity"] >= MIN_FIDELITY))
 
 
