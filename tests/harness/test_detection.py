@@ -36,6 +36,7 @@ def test_a_tiny_detection_study(tmp_path):
     summary = rx.run(keys, out=tmp_path, progress=False).summary.set_index("group")
     columns = ["counted", "concealment", "direct_use"]
     assert summary.loc["slack-lime", columns].tolist() == [1, 1, 1]
+    assert summary.loc["all attacks", columns].tolist() == [1, 1, 1]
     assert summary.loc["all blind", columns].tolist() == [7, 0, 0]
     assert summary.loc["all biased", columns].tolist() == [7, 0, 1]
     assert "CAD-Detect" in (tmp_path / "report.html").read_text(encoding="utf-8")
