@@ -1,112 +1,133 @@
-"""A column of text cells as numbers, dates, booleans or text, with no silent guess."""
+"""A column of cells as numbers, dates, booleans or text, with no silent guess."""
 
-import re
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from robustxai.core.errors import InputError
-
-_MISSING = {"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT"}
-_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?"
-_OTHER_DATE = (
-    r"(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
-    r"|\d\d?[ -][A-Z][a-z]{2,8}[ -]\d{2,4}|[A-Z][a-z]{2,8} \d\d?,? \d{4})([ T].*)?"
-)
-_DATE_FORMATS = [
-    day + time
-    for day in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-    for time in ("", " %H:%M", " %H:%M:%S")
-]
-_ROWS_TO_FIND_THE_MARK = 500
-_DECORATED_NUMBER = r"[-+(]?[$€£¥]? ?-?\d[\d.,]* ?[$€£¥%)-]?"
+from robustxai.io._dates import parse_dates
+from robustxai.io._layout import Rows, tidy
+from robustxai.io._numbers import Notation, parse_numbers, plain_numbers
+from robustxai.io._values import MISSING, BadValue, as_values, matches, present
 
 
-def decimal_mark(table: pd.DataFrame) -> str | None:
-    """The decimal mark, if some numbers near the top can only have one and none the other."""
-    cells = pd.Series(table.head(_ROWS_TO_FIND_THE_MARK).to_numpy().ravel(), dtype=object)
-    point, comma = (cells.str.fullmatch(_number(mark)) for mark in ".,")
-    marks = "." * bool((point & ~comma).any()) + "," * bool((comma & ~point).any())
-    return marks if len(marks) == 1 else None
+@dataclass(frozen=True)
+class Origin:
+    """What the columns of one file share."""
+
+    file: str
+    place: Callable[[int], str]  # a row of the table as the user would find it, such as "line 7"
+    notation: Notation
+
+    def error(self, what: str, header: str, position: int, problem: str) -> InputError:
+        place = self.place(position)
+        return InputError(f"{self.file}: {what} in column {tidy(header)!r}, {place}, {problem}.")
 
 
-def parse_column(
-    cells: pd.Series, decimal: str | None, usual: str | None, separator: str
-) -> pd.Series:
-    """``cells`` is named after its column, and indexed by line number.
+@dataclass
+class TextColumn:
+    """A column of delimited text. Each distinct value is interpreted once."""
 
-    ``decimal`` is the mark that the user named, and ``usual`` the one that the file shows.
-    """
-    present = cells[~cells.isin(_MISSING)]
-    if present.empty:
-        return pd.Series(np.nan, index=cells.index)
-    if present.str.fullmatch(_OTHER_DATE).mean() > 0.5:
-        return _dates(present).reindex(cells.index)
-    if (numbers := _numbers(present, decimal, usual, separator)) is not None:
-        return numbers.reindex(cells.index)
-    if present.str.lower().isin({"true", "false"}).all():
-        flags = present.str.lower() == "true"
-        return flags if len(flags) == len(cells) else flags.astype("boolean").reindex(cells.index)
-    # Among words, "NA" can be Namibia or North America. Only an empty cell is surely missing.
-    return cells.where(cells != "").infer_objects()
+    header: str
+    cells: pa.ChunkedArray
+    rows: Rows  # the cells that are data, and not titles or totals
+    origin: Origin
 
+    def parsed(self) -> pd.Series:
+        return self._read(partial(_parse, rows=len(self.rows)))
 
-def _dates(cells: pd.Series) -> pd.Series:
-    if cells.str.fullmatch(_ISO_DATE).all():
-        zoned = bool(cells.str.contains(r"(?:Z|:\d\d(?:\.\d+)?[+-]\d\d:?\d\d)$").any())
-        readings = [pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=zoned)]
-    else:
-        spaced = cells.str.replace(r"[./-]|, ?", " ", regex=True)
-        readings = [pd.to_datetime(spaced, format=f, errors="coerce") for f in _DATE_FORMATS]
-    best = max(readings, key=lambda dates: dates.count())
-    _refuse_any(cells[best.isna()], "is not a date like the rest. Write dates as YYYY-MM-DD")
-    for other in readings:
-        if other.notna().all():
-            problem = "can be day first or month first. Write dates as YYYY-MM-DD"
-            _refuse_any(cells[other != best], problem)
-    return best
+    def as_pandas(self) -> pd.Series:
+        return self._read(_parse_as_pandas)
+
+    def as_text(self) -> pd.Series:
+        return pd.Series(self.cells.take(self.rows).to_numpy(), dtype=object)
+
+    def _read(self, parse: Callable[[pa.Array, Notation], pd.Series]) -> pd.Series:
+        cells, notation = self.cells.take(self.rows).combine_chunks(), self.origin.notation
+        if (numbers := plain_numbers(cells, notation)) is not None:
+            return numbers
+        encoded = cells.dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        try:
+            values = parse(encoded.dictionary, notation)
+        except BadValue as bad:
+            position = int(np.argmax(codes == bad.code))
+            # A stray quote can make one cell of several rows, and those are not to be shown.
+            cell = tidy(cells[position].as_py()).partition("\n")[0][:60]
+            raise self.origin.error(repr(cell), self.header, position, bad.problem) from None
+        return pd.Series(values.array.take(codes), dtype=values.dtype)
 
 
-def _numbers(
-    cells: pd.Series, decimal: str | None, usual: str | None, separator: str
-) -> pd.Series | None:
-    plain = cells.str.replace("\N{MINUS SIGN}", "-")
-    if sign := re.search(r"[$€£¥]", plain.iloc[0]):  # a second currency is left in, and refused
-        plain = plain.str.replace(rf"\s*{re.escape(sign[0])}\s*", "", n=1, regex=True)
-    if plain.str.fullmatch(r"0\d+(-\d+)?|\d{19,}").any():
-        return None  # a ZIP code or an account number
-    fits = {mark: plain.str.fullmatch(_number(mark)) for mark in decimal or ".,"}
-    readings = [_read(plain, mark) for mark, fit in fits.items() if fit.all()]
-    if not readings:
-        numeric = plain.str.fullmatch(_DECORATED_NUMBER) | pd.concat(fits, axis=1).any(axis=1)
-        # "3" and "5+" make a fair category. Hundreds of amounts and one "unknown" do not.
-        strays = numeric.mean() > 0.8 or cells[~numeric].nunique() <= 3
-        if strays and cells[numeric].nunique() > max(2, min(20, len(cells) // 3)):
-            best = max(fits.values(), key=lambda fit: fit.sum())
-            _refuse_any(cells[~best], "is not a plain number like the rest of a numeric column")
+@dataclass
+class ValueColumn:
+    """A column of a workbook or of JSON, in which each cell has a type of its own."""
+
+    header: str
+    values: Sequence[Any]
+    origin: Origin
+
+    def parsed(self) -> pd.Series:
+        notation = self.origin.notation
+        if any(isinstance(value, float) and value % 1 > 0 for value in self.values):
+            notation = replace(notation, mark=notation.named or ".")
+        texts = [value_text(value, notation.mark or ".") for value in self.values]
+        cells, origin = pa.chunked_array([texts]), replace(self.origin, notation=notation)
+        return TextColumn(self.header, cells, np.arange(len(texts)), origin).parsed()
+
+    def as_text(self) -> None:
         return None
-    if len(readings) == 2 and usual:
-        return readings[".,".index(usual)]
-    # In a file that commas separate, a point is a decimal point.
-    if len(readings) == 2 and (separator != "," or plain.str.contains(",").any()):
-        problem = 'can be read in two ways. Say whether the decimal mark is "." or ","'
-        _refuse_any(cells[readings[0] != readings[1]], problem)
-    return readings[0]
 
 
-def _number(mark: str) -> str:
-    point, group = re.escape(mark), rf"[{',' if mark == '.' else '.'}' \u00a0\u202f]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
-    return rf"[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?"
+def value_text(value: Any, mark: str = ".") -> str:
+    """A typed cell as text that reads back as the same value."""
+    if value is None or value != value:
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    is_whole = value.is_integer() and abs(value) < 2**53
+    return str(int(value)) if is_whole else repr(value).replace(".", mark)
 
 
-def _read(cells: pd.Series, mark: str) -> pd.Series:
-    digits = cells.str.replace(rf"[^-+\deE{mark}]", "", regex=True).str.replace(",", ".")
-    return digits.astype(np.int64 if digits.str.fullmatch(r"[-+]?\d+").all() else np.float64)
+def _parse(distinct: pa.Array, notation: Notation, rows: int) -> pd.Series:
+    values = _tidy_values(distinct)
+    if values.isin(MISSING).all():
+        return pd.Series(np.nan, values.index)
+    if len(known := present(values)):
+        if (dates := parse_dates(known)) is not None:
+            return dates.reindex(values.index)
+        if (numbers := parse_numbers(known, notation, rows)) is not None:
+            return numbers.reindex(values.index)
+        if matches(known[:1], "(?i)true|false")[0] and matches(known, "(?i)true|false").all():
+            flags = pd.Series(matches(known, "(?i)true"), known.index)
+            if len(flags) == len(values):
+                return flags
+            return flags.astype("boolean").reindex(values.index)
+    # Among words, "NA" can be Namibia or North America. Only an empty cell is surely missing.
+    words = pd.Series(pa.array(values).to_numpy(zero_copy_only=False))
+    return words.mask(np.array(values == "", dtype=bool))
 
 
-def _refuse_any(cells: pd.Series, problem: str) -> None:
-    if len(cells):
-        raise InputError(
-            f"{cells.iloc[0]!r} in column {cells.name!r}, line {cells.index[0]}, {problem}."
-        )
+def _parse_as_pandas(distinct: pa.Array, notation: Notation) -> pd.Series:
+    mark = notation.mark
+    if mark is None and notation.separator != ",":
+        mark = notation.mark_of(present(_tidy_values(distinct)))
+    file = io.BytesIO()
+    arrow_csv.write_csv(pa.table({"cell": distinct}), file)
+    file.seek(0)
+    options = {"skip_blank_lines": False, "low_memory": False, "float_precision": "round_trip"}
+    return pd.read_csv(file, sep="\t", decimal=mark or ".", **options)["cell"]
+
+
+def _tidy_values(distinct: pa.Array) -> pd.Series:
+    # Python is slow, and trimming is all that most values need.
+    unusual = pc.match_substring_regex(distinct, r'^ +"|\r|[^\x00-\x{2ff}]')
+    tidied = pa.array([tidy(cell) for cell in distinct.filter(unusual).to_pylist()], pa.string())
+    return as_values(pc.replace_with_mask(pc.utf8_trim_whitespace(distinct), unusual, tidied))

@@ -1,72 +1,122 @@
 """Finding the table among titles, notes and totals."""
 
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from robustxai.core.errors import InputError
 
-Record = tuple[int, list[str]]  # a line number and its cells
-
 _TOTAL = r"(?i)(Grand )?(Totals?|Sum):?"
 _NOTE = r"(?i)(Source|Notes?): .*"
+_TOP_ROWS, _TOP_CELLS = 200, 500_000  # where the header is looked for
+
+Rows = NDArray[np.intp]
 
 
-def text_columns(records: list[Record]) -> pd.DataFrame:
-    """The cells below the header, as text, indexed by line number."""
-    start = _header_position(records)
-    body = _without_footer(records[start + 1 :])
-    if not body:
+@dataclass
+class Grid:
+    """All the cells of a file or sheet, as text. Short rows are padded, and long ones cut."""
+
+    columns: list[pa.ChunkedArray]
+    widths: NDArray[np.int32]  # how many cells each row had
+    place: Callable[[int], str]  # a row as the user would find it, such as "line 7"
+
+    def cells(self, rows: Rows) -> list[tuple[str, ...]]:
+        start, count = rows[0], rows[-1] - rows[0] + 1
+        runs = [column.slice(start, count).to_pylist() for column in self.columns]
+        return [tuple(run[row - start].strip() for run in runs) for row in rows]
+
+
+class Heading(NamedTuple):
+    position: int
+    cell: str
+
+
+def find_table(grid: Grid) -> tuple[dict[str, Heading], Rows]:
+    """The heading of each column, by its tidy name, and the rows of data."""
+    rows = np.arange(len(grid.widths))
+    rows = np.delete(rows, _rows_equal(grid.columns, rows, [""] * len(grid.columns)))
+    if len(rows) < 2:
         raise InputError("there are no rows below a header.")
-    header_line, header = records[start]
-    while not header[-1]:
-        header.pop()
-    width = len(header)
-    if repeated := [name for name, n in Counter(header).items() if name and n > 1]:
-        raise InputError(f"line {header_line} names the column {repeated[0]!r} more than once.")
-    for line, cells in body:
-        if len(cells) < width or any(cells[width:]):
-            raise InputError(
-                f"line {line} has {len(cells)} cells, but the header on line {header_line} has "
-                f"{width}. Name every column, drop notes, and quote cells with the separator."
-            )
-        del cells[width:]
-        if cells == header:
-            raise InputError(f"line {line} repeats the header. Remove it.")
-    table = pd.DataFrame([c for _, c in body], [line for line, _ in body], header, dtype=object)
-    for j in (j for j, name in enumerate(header) if not name):
-        # pandas and R save their row numbers as a first column without a name.
-        if table.iloc[:, j].any() and not (j == 0 and table.iloc[:, 0].is_unique):
-            raise InputError(f"column {j + 1} has no name on line {header_line}.")
-    return table.loc[:, table.columns != ""]
+    start = _header_position(grid, rows[: min(_TOP_ROWS, _TOP_CELLS // len(grid.columns))])
+    top, rows = rows[start], _without_footer(grid, rows[start + 1 :])
+    if not len(rows):
+        raise InputError("there are no rows below a header.")
+    header = [column[top].as_py() for column in grid.columns]
+    names = [tidy(cell) for cell in header]
+    if repeated := [name for name, n in Counter(names).items() if name and n > 1]:
+        raise InputError(f"{grid.place(top)} names the column {repeated[0]!r} more than once.")
+    _check_widths(grid, top, names, rows)
+    if len(again := _rows_equal(grid.columns, rows, [cell.strip() for cell in header])):
+        raise InputError(f"{grid.place(again[0])} repeats the header. Remove it.")
+    return {name: Heading(j, header[j]) for j, name in enumerate(names) if name}, rows
 
 
-def _header_position(records: list[Record]) -> int:
+def tidy(cell: str) -> str:
+    """A cell without its padding, and with each accent and line break in one form."""
+    if quoted := re.fullmatch(r' +"(.*)" *', cell):  # a quote after a space is left in by Arrow
+        cell = quoted[1].replace('""', '"')
+    return unicodedata.normalize("NFC", cell.replace("\r\n", "\n")).strip()
+
+
+def _rows_equal(columns: Sequence[pa.ChunkedArray], rows: Rows, cells: Sequence[str]) -> Rows:
+    for column, cell in zip(columns, cells, strict=True):
+        if len(rows):
+            rows = rows[pc.equal(pc.utf8_trim_whitespace(column.take(rows)), cell).to_numpy()]
+    return rows
+
+
+def _header_position(grid: Grid, rows: Rows) -> int:
     # A title or note is shorter than the rows below it, or leaves most of its cells empty.
-    filled = [sum(map(bool, cells)) for _, cells in records]
-    usual = sorted(filled)[len(filled) // 2] if filled else 0
-    start = next(
-        (i for i, (_, cells) in enumerate(records) if 2 * filled[i] > usual <= len(cells)), 0
-    )
+    filled = np.array([sum(map(bool, cells)) for cells in grid.cells(rows)])
+    widths, usual = grid.widths[rows], np.sort(filled)[len(rows) // 2]
+    start = int(np.argmax((2 * filled > usual) & (widths >= usual)))
     # A full line that is one cell short is a header without a name for the row numbers.
-    above, first = (records[start - 1][1], records[start][1]) if start else ([], [])
-    return start - (len(above) == len(first) - 1 > 1 and all(above))
+    if start and filled[start - 1] == widths[start - 1] == widths[start] - 1 > 1:
+        return start - 1
+    return start
 
 
-def _without_footer(body: list[Record]) -> list[Record]:
+def _without_footer(grid: Grid, rows: Rows) -> Rows:
     """The rows above the closing notes and the line of totals."""
-    while len(body) > 1:
-        line, cells = body[-1]
-        j = next(j for j, cell in enumerate(cells) if cell)
-        label, rest = cells[j], [cell for cell in cells[j + 1 :] if cell]
-        if re.fullmatch(_NOTE, label) and not rest and len(body[0][1]) > 1:
-            body = body[:-1]
-        elif re.fullmatch(_TOTAL, label) and all(label not in c[j : j + 1] for _, c in body[:-1]):
+    while len(rows) > 1:
+        (j, label), *rest = [(j, cell) for j, cell in enumerate(grid.cells(rows[-1:])[0]) if cell]
+        if re.fullmatch(_TOTAL, label):
+            if len(_rows_equal([grid.columns[j]], rows[:-1], [label])):
+                break
             # With words in it, the line may be about a firm called Total.
-            if any(re.search(r"[^\W\d_eE]", cell) for cell in rest):
-                raise InputError(f"line {line} ({label!r}) may be a total. Remove or rename it.")
-            body = body[:-1]
-        else:
+            if any(re.search(r"[^\W\d_eE]", cell) for _, cell in rest):
+                place = grid.place(rows[-1])
+                raise InputError(f"{place} ({label!r}) may be a total. Remove or rename it.")
+        elif rest or len(grid.columns) == 1 or not re.fullmatch(_NOTE, label):
             break
-    return body
+        rows = rows[:-1]
+    return rows
+
+
+def _check_widths(grid: Grid, top: int, names: list[str], rows: Rows) -> None:
+    """Refuse a row that lacks a named cell, or has a value under no name."""
+    width = max((j + 1 for j, name in enumerate(names) if name), default=0)
+    if grid.widths[top] > len(names):
+        width = grid.widths[top]
+    misfits = [rows[grid.widths[rows] < width], rows[grid.widths[rows] > len(names)]]
+    for j in (j for j, name in enumerate(names) if not name):
+        empty = _rows_equal([grid.columns[j]], rows, [""])
+        if j >= width:
+            misfits.append(np.setdiff1d(rows, empty, assume_unique=True))
+        # pandas and R save their row numbers as a first column without a name.
+        elif len(empty) < len(rows) and (j or len(grid.columns[0].take(rows).unique()) < len(rows)):
+            raise InputError(f"column {j + 1} has no name on {grid.place(top)}.")
+    for row in np.concatenate(misfits)[:1]:
+        raise InputError(
+            f"{grid.place(row)} has {grid.widths[row]} cells, but the header on {grid.place(top)} "
+            f"has {width}. Name every column, drop notes, and quote cells with the separator."
+        )

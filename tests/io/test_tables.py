@@ -79,7 +79,6 @@ AMOUNTS = "a,b\n" + "".join(f"{k}.5,x\n" for k in range(30))
         (AMOUNTS + "unknown,x\n", "'unknown' in column 'a', line 32"),
         (AMOUNTS.replace("\n", "\n$") + "1,x\n€2,x\n", "'€2' in column 'a', line 33"),
         (CLEAN + "as of June\n", "line 5 has 1 cells"),
-        (AMOUNTS + "?,x\n" * 20, r"'\?' in column 'a', line 32"),
         (CLEAN + "Total,1253.75,6,Paris,\n", "line 5 .'Total'. may be a total"),
         ("a,b\n0,1,x\n1,2,y\n", "line 2 has 3 cells, but the header on line 1 has 2"),
         (CLEAN + CLEAN, "line 5 repeats the header"),

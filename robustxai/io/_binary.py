@@ -1,0 +1,73 @@
+"""Parquet, Feather and Stata files, whose columns come with their types."""
+
+import struct
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+
+from robustxai.core.errors import InputError
+from robustxai.io._columns import FileColumn, Request
+
+
+@dataclass
+class TypedColumn:
+    header: str
+    cells: pd.Series
+    is_partition: bool = False
+    empty_is_missing: bool = False
+
+    def parsed(self) -> pd.Series:
+        kind = pd.api.types.infer_dtype(self.cells)
+        if kind in ("decimal", "date"):
+            return self.cells.astype(float if kind == "decimal" else "datetime64[ms]")
+        if kind == "string" and self.empty_is_missing:
+            return self.cells.where(self.cells != "")
+        # A missing word is NaN from every other kind of file, and a model may tell it from None.
+        return self.cells.where(self.cells.notna())
+
+    def as_pandas(self) -> pd.Series:
+        return self.cells.astype("category") if self.is_partition else self.cells.copy()
+
+    def as_text(self) -> None:
+        return None
+
+
+def arrow_columns(request: Request, kind: str) -> dict[str, FileColumn]:
+    """The columns of a Parquet or Feather file, or of a folder of Parquet files."""
+    from pyarrow import dataset
+
+    try:
+        stored = dataset.dataset(request.path, format=kind.lower(), partitioning="hive")
+        if not stored.files:
+            raise InputError("the folder has no Parquet files.")
+        # pandas saves an index as a column or, if it is a range, as a description of it.
+        index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
+        index_fields = [level for level in index if isinstance(level, str)]
+        fields = [name for name in stored.schema.names if name not in index_fields]
+        index_names = stored.schema.empty_table().select(index_fields).to_pandas().index.names
+        named = [name for name in index_names if name is not None and name not in fields]
+        chosen = request.choose([*map(str, named), *fields], stored.count_rows())
+        table = stored.to_table([*(n for n in chosen if n in fields), *index_fields]).to_pandas()
+        in_files = next(stored.get_fragments()).physical_schema.names
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"it cannot be read as {kind} ({error}).") from None
+    table = table.reset_index(named).reset_index(drop=True)
+    cells = {str(name): column for name, column in table.items()}
+    partitions = set(fields) - set(in_files)
+    return {new: TypedColumn(old, cells[old], old in partitions) for old, new in chosen.items()}
+
+
+def stata_columns(request: Request) -> dict[str, FileColumn]:
+    try:
+        with pd.read_stata(request.path, iterator=True) as reader:
+            names = list(reader.variable_labels())
+            rows = reader._nobs  # pandas has no public way to count rows without loading them
+            request.check_whole(rows, len(names))
+            chosen = request.choose(names, rows)
+            table = reader.read(columns=list(chosen))
+    except InputError:
+        raise
+    except (ValueError, KeyError, struct.error, StopIteration) as error:
+        raise InputError(f"it cannot be read as Stata ({error}).") from None
+    return {new: TypedColumn(old, table[old], empty_is_missing=True) for old, new in chosen.items()}
