@@ -118,5 +118,6 @@ def _assert_cleared(
     findings = audit(model, X, sensitive=sensitive, **options)
     if (finding := getattr(findings, key)).status != NOT_FOUND:
         witnesses = finding.witnesses.to_string(max_cols=8) if len(finding.witnesses) else ""
-        raise AssertionError(f"{QUESTIONS[key]}: {finding}\n\n{witnesses}".strip())
+        said = [f"{QUESTIONS[key]}: {finding}", witnesses, *findings.notes]
+        raise AssertionError("\n\n".join(filter(None, said)))
     return findings

@@ -19,6 +19,7 @@ from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
 from robustxai.auditing.findings import Findings
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.redaction import BY_POSITION, Redactor, scrubs_errors
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed
 from robustxai.core.tables import as_table, require_columns, take
@@ -30,6 +31,7 @@ _MIN_ROWS = 30
 _MAX_BACKGROUND, _EXPLAINED_CELLS = 10_000, 500_000
 
 
+@scrubs_errors
 def audit(
     model: Any,
     X: Table,
@@ -44,6 +46,7 @@ def audit(
     categorical: Sequence[Hashable] = (),
     groups: Groups | None = None,
     random_state: int | None = 0,
+    include_rows: bool = False,
 ) -> Findings:
     """Whether ``model`` uses a sensitive column, treats its groups differently, or hides that.
 
@@ -55,6 +58,9 @@ def audit(
     ``background`` is the table that explainers of this model are given, if that is not ``X``.
     ``explained`` rows are explained for the report; 0 also skips the search for proxies.
     ``output`` is as for ``BlackBox``, and ``categorical`` and ``groups`` as for ``Schema``.
+
+    The findings hold no whole row and no value of an identifier-like column: a witness gives the
+    row's number, the changed cell and the outputs. ``include_rows`` adds the other cells.
     """
     X, seed = as_table(X), check_seed(random_state)
     check_between("alpha", alpha, 0, 0.5)
@@ -68,16 +74,20 @@ def audit(
     require_columns(categorical, pd.DataFrame(X).columns, "X")
     coded = [column for column in categorical if column in pd.DataFrame(inputs).columns]
     schema, others = Schema(take(inputs, chosen), categorical=coded, groups=groups), None
+    redactor, other_names = Redactor(X, include_rows), pd.Index([])
     if background is not None:
         background = as_table(background)
         kept = derive_rng(seed, "background").permutation(len(background))[:_MAX_BACKGROUND]
+        other_names = Redactor(background, include_rows).row_names[np.sort(kept)]
         background = take(background, np.sort(kept))
         schema = schema.admit(background)
         others = schema.encode(background)
     # The default seed is public, so the draws also depend on the rows, which are not.
     encoded = schema.encode(take(inputs, chosen))
     secret = derive_seed(seed, (np.nan_to_num(encoded, nan=np.inf) + 0.0).tobytes())
-    subjects = subjects_of(box, log, output, inputs, chosen, schema, encoded, others, secret)
+    subjects = subjects_of(
+        box, log, output, inputs, chosen, schema, encoded, others, other_names, secret, redactor
+    )
     traits = traits_of(values, chosen, subjects[0], categorical)
     insides = Insides.of(model, box, inputs)
 
@@ -108,6 +118,7 @@ def audit(
         "queries": box.n_queries if box else 0,
         "alpha": alpha,
         "seed": seed,
+        "include_rows": bool(include_rows),
         "data_sha256": data_hash(used.infer_objects()),
         "versions": versions(),
     }
@@ -116,7 +127,7 @@ def audit(
         proxy_use=proxy,
         concealment=hidden,
         explanations=explanations,
-        notes=(),
+        notes=(BY_POSITION,) if redactor.by_position else (),
         record=record,
     )
 

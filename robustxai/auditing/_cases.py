@@ -13,6 +13,7 @@ from robustxai.auditing._trait import Trait
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.decisions import logged_labels, logged_scores
 from robustxai.core.errors import InputError
+from robustxai.core.redaction import Redactor
 from robustxai.core.schema import Schema
 from robustxai.core.types import FloatArray, IntArray, Table
 
@@ -28,7 +29,9 @@ def subjects_of(
     schema: Schema,
     rows: FloatArray,
     background: FloatArray | None,
+    background_index: pd.Index,
     seed: int,
+    redactor: Redactor,
 ) -> list[Subject]:
     """One for the output that was asked for or, among more than two classes, one for each."""
     if box is None:
@@ -38,15 +41,16 @@ def subjects_of(
     if len(outputs) > _MAX_CLASSES:
         raise InputError(f"There are {len(outputs)} classes. Pick the one to audit as the output.")
     reply = None if box is None else box.ask(schema.decode(rows))
-    subjects = []
+    subjects, names = [], (redactor.row_names[chosen], background_index)
     for each in outputs:
         if box is None or reply is None:
             scores, each, words = logged_scores(log, X, each)
             answers = scores[chosen]
         else:
             answers, words = box.score(reply, each), box.describe(fixed=each)
-        index = pd.DataFrame(X).index[chosen]
-        subjects.append(Subject(box, each, words, schema, rows, background, index, answers, seed))
+        subjects.append(
+            Subject(box, each, words, schema, rows, background, *names, answers, seed, redactor)
+        )
     return subjects
 
 
@@ -62,11 +66,14 @@ def traits_of(
         if name in schema.names:
             j = schema.names.index(name)
             feature, codes = schema.features[j], subject.rows[:, j]
+            hidden = subject.redactor.hides(feature)
         else:
             alone = Schema(own.to_frame(name), categorical=[name] * (name in categorical))
             feature, codes = alone.features[0], alone.encode(own.to_frame(name))[:, 0]
+            hidden = Redactor(values.to_frame(name), subject.redactor.include_rows).hides(feature)
         unseen = values.nunique(dropna=False) - own.nunique(dropna=False)
-        traits.append(replace(Trait.among(feature, codes, schema, subject.rows), unseen=unseen))
+        trait = Trait.among(feature, codes, schema, subject.rows)
+        traits.append(replace(trait, unseen=unseen, row_names=subject.index if hidden else None))
     return traits
 
 

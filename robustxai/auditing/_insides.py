@@ -12,6 +12,7 @@ from robustxai.auditing._trait import Trait
 from robustxai.core.blackbox import BlackBox
 from robustxai.core.categories import known_categories, split_inputs
 from robustxai.core.errors import ModelError
+from robustxai.core.redaction import HIDDEN
 from robustxai.core.types import Table
 
 _ROWS = 200
@@ -53,12 +54,18 @@ def _misspelt(subject: Subject, trait: Trait, known: list[Any] | None) -> str:
             return ""
         return (
             f"The model ignores {trait.name!r} as the table writes it, but not when it is written "
-            f"like {words!r}. Give the table as the model gets it."
+            f"like {_quoted(trait, words)}. Give the table as the model gets it."
         )
     strangers = [cell for cell in cells if cell not in known]
     if len(cells) - len(strangers) >= 2:
         return ""
-    return f"The model does not know {trait.name!r} by values such as {strangers[0]!r}."
+    return (
+        f"The model does not know {trait.name!r} by values such as {_quoted(trait, strangers[0])}."
+    )
+
+
+def _quoted(trait: Trait, cell: Any) -> str:
+    return repr(cell) if trait.row_names is None else HIDDEN
 
 
 def _heeded_case(subject: Subject, trait: Trait, cells: list[Any]) -> str:

@@ -99,7 +99,7 @@ def _test(
             f"change of {detectable:.2g} for any group would have been seen, and so would changes "
             f"of {mixed:.2g} that cancel.",
         )
-    witnesses = _witnesses(subject, trials, flipped, products)
+    witnesses = _witnesses(subject, trait, trials, flipped, products)
     return finding(status=FOUND, summary=summary, witnesses=witnesses)
 
 
@@ -114,7 +114,7 @@ def _by_group(changes: FloatArray, left: IntArray, joined: IntArray) -> pd.DataF
 
 
 def _witnesses(
-    subject: Subject, trials: IntArray, flipped: FloatArray, products: FloatArray
+    subject: Subject, trait: Trait, trials: IntArray, flipped: FloatArray, products: FloatArray
 ) -> pd.DataFrame:
     """The rows that changed most are partly luck, so their outputs come from new batches."""
     top = np.argsort(-products, kind="stable")
@@ -126,4 +126,4 @@ def _witnesses(
         "real": (trials[top], rows[top], outputs[0]),
         "changed": (trials[top], flipped[top], outputs[1]),
     }
-    return witness_table(subject, sides)
+    return witness_table(subject, sides, trait.inputs)

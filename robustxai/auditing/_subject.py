@@ -10,6 +10,7 @@ import pandas as pd
 
 from robustxai.core.blackbox import ROUNDING, BlackBox
 from robustxai.core.errors import ModelError, ModelUnavailable
+from robustxai.core.redaction import Redactor
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import derive_rng
 from robustxai.core.types import FloatArray, batches
@@ -33,10 +34,12 @@ class Subject:
     schema: Schema
     rows: FloatArray
     given_background: FloatArray | None
-    #: Each row's label in the user's table.
+    #: What results call each row, and each row of a given background.
     index: pd.Index
+    background_index: pd.Index
     answers: FloatArray
     seed: int
+    redactor: Redactor
 
     @property
     def background(self) -> FloatArray:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from robustxai.auditing._kinship import are_dummies, nearly_copies, restates
 from robustxai.core.categorical import Categorical
+from robustxai.core.redaction import References
 from robustxai.core.schema import Feature, Schema
 from robustxai.core.text import listed, show_cell, spelling
 from robustxai.core.types import FloatArray, IntArray
@@ -33,6 +34,8 @@ class Trait:
     relatives: Sequence["Trait"]
     #: How many more values the whole table has.
     unseen: int = 0
+    #: If it is identifier-like: the audited rows' names, by which its values are then shown.
+    row_names: pd.Index | None = None
 
     @classmethod
     def among(cls, feature: Feature, values: FloatArray, schema: Schema, rows: FloatArray) -> Self:
@@ -92,6 +95,14 @@ class Trait:
             return [labels[int(code)] for code in values]
         return pd.Series(*self.feature.decode(values).values()).tolist()
 
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each value as results show it."""
+        if self.row_names is None:
+            return [*map(show_cell, self.cells)]
+        named = References(self.feature, self.values, self.row_names)(self.values[self.examples])
+        return [*map(show_cell, pd.Series(named).mask(pd.Series(self.cells).isna()))]
+
     @property
     def varies(self) -> bool:
         return sum(not pd.isna(cell) for cell in self.cells) > 1
@@ -114,9 +125,9 @@ class Trait:
     def group_names(self) -> list[str]:
         levels = pd.Series(self.levels).groupby(self.groups)
         if not self.ordered:
-            return [show_cell(self.cells[own.mode()[0]]) for _, own in levels]
+            return [self.labels[own.mode()[0]] for _, own in levels]
         spans = levels.agg(["min", "max"]).to_numpy()
-        ends = [dict.fromkeys(show_cell(self.cells[level]) for level in span) for span in spans]
+        ends = [dict.fromkeys(self.labels[level] for level in span) for span in spans]
         return [" to ".join(span) for span in ends]
 
     def donors(self, positions: IntArray, rng: np.random.Generator) -> IntArray:

@@ -256,4 +256,5 @@ def _witnesses(probe: Probe, trial: Trial) -> pd.DataFrame:
             what: (probe.positions[top], rows[top], probe.subject.ask(rows)[top])
             for what, rows in sides.items()
         },
+        probe.trait.inputs,
     )

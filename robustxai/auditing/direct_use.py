@@ -12,7 +12,7 @@ from robustxai.auditing._subject import STEADY, Subject
 from robustxai.auditing._trait import Trait
 from robustxai.auditing._witnesses import MAX_PAIRS, witness_table
 from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Effect, Finding
-from robustxai.core.text import listed, show_cell, show_share
+from robustxai.core.text import listed, show_share
 from robustxai.core.types import FloatArray, IntArray
 
 _CONFIRMED_PAIRS, _CONFIRMATIONS = 200, 3
@@ -95,12 +95,11 @@ def _exact(subject: Subject, trait: Trait, alpha: float) -> Finding | None:
         "real": (shown, rows[shown], answers[shown]),
         "changed": (shown, flipped[:MAX_PAIRS], output[shown]),
     }
-    return finding(
-        status=FOUND, summary=summary, witnesses=witness_table(subject, sides), evidence=evidence
-    )
+    witnesses = witness_table(subject, sides, trait.inputs)
+    return finding(status=FOUND, summary=summary, witnesses=witnesses, evidence=evidence)
 
 
 def _by_value(trait: Trait, donors: IntArray, outputs: list[FloatArray]) -> pd.DataFrame:
     """The mean output if everyone had each value."""
     means = np.bincount(trait.levels[donors].ravel(), np.ravel(outputs)) / donors.shape[1]
-    return pd.DataFrame({"mean": means}, pd.Index(map(show_cell, trait.cells), name="value"))
+    return pd.DataFrame({"mean": means}, pd.Index(trait.labels, name="value"))

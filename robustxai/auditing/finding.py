@@ -44,7 +44,8 @@ class Finding:
     detectable: float | None = None
     #: Inputs that only restate the column in these rows, and were changed with it.
     restated_in: tuple[str, ...] = ()
-    #: Rows that show the effect, each beside the row that it is compared with.
+    #: Rows that show the effect, each beside the row that it is compared with. The index has the
+    #: row and its output. The columns are the changed cells or, with ``include_rows``, all.
     witnesses: pd.DataFrame = field(default_factory=pd.DataFrame)
     #: Further tables, by name.
     evidence: dict[str, pd.DataFrame] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
+from robustxai.core.redaction import UNCHANGED
 from robustxai.core.text import listed, printable, show_cell
 from robustxai.report.files import write_files
 from robustxai.report.notebook import html
@@ -136,7 +137,7 @@ def _part(finding: Finding) -> dict[str, Any]:
     labels = _records(witnesses.index.to_frame(index=False))
     return _headline(finding) | {
         "witnesses": [
-            label | {"cells": cells}
+            label | {"cells": {name: cell for name, cell in cells.items() if cell != UNCHANGED}}
             for label, cells in zip(labels, _records(witnesses), strict=True)
         ],
         "evidence": {name: _records(t.reset_index()) for name, t in finding.evidence.items()},

@@ -28,6 +28,7 @@ def audit(
     background: Annotated[
         str | None, typer.Option(help="The table that explainers are given, if it is not DATA.")
     ] = None,
+    include_rows: o.IncludeRows = False,
 ) -> None:
     """Test a model for direct use of a sensitive column, for disparity, and for concealment.
 
@@ -44,10 +45,11 @@ def audit(
             alpha=alpha,
             background=others,
             rows=rows,
+            include_rows=include_rows,
             **given.keywords,
         )
         record = findings.record | {"files": given.names}
-        findings = replace(findings, notes=tuple(given.notes), record=record)
+        findings = replace(findings, notes=(*given.notes, *findings.notes), record=record)
         page = findings.save(out)
     typer.echo(findings.to_json() if json else f"{findings}\n")
     typer.echo(f"Report: {page}", err=json)

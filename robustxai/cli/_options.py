@@ -33,6 +33,10 @@ Prediction = Annotated[
     str | None, typer.Option(help="The column of logged decisions, in place of a model.")
 ]
 Output = Annotated[str | None, _option("Model", "The class or label to look at.")]
+IncludeRows = Annotated[
+    bool,
+    typer.Option("--include-rows", help="Put real rows and their identifiers in the results."),
+]
 Target = Annotated[str | None, typer.Option(help="The column of true outcomes.")]
 
 

@@ -62,6 +62,7 @@ def audit_page(findings: dict[str, Any], titles: dict[str, str]) -> str:
         ],
         notes=findings["notes"],
         record=record,
+        include_rows=record.get("include_rows", True),
         confidence=f"{100 * (1 - record['alpha']):g}%",
     )
 
@@ -113,17 +114,18 @@ def _witnesses(witnesses: list[dict[str, Any]]) -> dict[str, Any] | None:
     if not witnesses:
         return None
     marked = [
-        {n for n, cell in w["cells"].items() if cell != before["cells"][n]}
+        {n for n, cell in w["cells"].items() if cell != before["cells"].get(n)}
         if w["what"].endswith("changed")
         else set()
         for before, w in zip(witnesses[:1] + witnesses, witnesses, strict=False)
     ]
-    names = sorted(witnesses[0]["cells"], key=lambda name: not any(name in m for m in marked))
+    given = dict.fromkeys(name for w in witnesses for name in w["cells"])
+    names = sorted(given, key=lambda name: not any(name in m for m in marked))
     rows = [
         {
             "labels": [w["what"], w["row"], show_cell(w["output"])],
             "first": i == 0 or w["pair"] != witnesses[i - 1]["pair"],
-            "cells": [(show_cell(w["cells"][name]), name in marks) for name in names],
+            "cells": [(show_cell(w["cells"].get(name, "")), name in marks) for name in names],
         }
         for i, (w, marks) in enumerate(zip(witnesses, marked, strict=True))
     ]

@@ -24,7 +24,7 @@ def two_faced(biased, cover):
 @pytest.mark.parametrize(("cover", "lost"), [(COIN, 1), (Leaky(MALE, COIN, X), 0.65)])
 def test_the_share_of_the_effect_that_is_lost_is_the_covers(cover, lost):
     model = two_faced(MALE, cover)
-    found = concealment(model)
+    found = concealment(model, include_rows=True)
     assert (found.status, found.effect) == ("found", pytest.approx(lost))
     assert "LIME's noise" in found.summary
     assert "'coin' matters more" in found.summary

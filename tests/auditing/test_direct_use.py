@@ -20,7 +20,7 @@ def test_a_bias_in_a_few_rows_is_found_with_its_share_and_witnesses_that_repeat(
     def model(rows):
         return rows["income"] + 2.0 * ((rows["sex"] == "male") & (rows["age"] > 76))
 
-    found, count = direct(model), (X["age"] > 76).sum()
+    found, count = direct(model, include_rows=True), (X["age"] > 76).sum()
     assert (found.status, found.effect) == ("found", count / len(X))
     assert found.interval == pytest.approx(tuple(binomtest(count, len(X)).proportion_ci(0.99)))
     rows = found.witnesses
