@@ -8,8 +8,8 @@ from scipy.optimize import linprog
 from scipy.stats import ks_2samp, ttest_ind
 
 from robustxai.attacks.faces import chance_of, two_class_box
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, check_count
+from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_table, require_columns, take

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, ModelError
+from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.types import BoolArray, FloatArray, Table
 
 

@@ -10,14 +10,16 @@ import pandas as pd
 
 from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.decisions import logged_labels, logged_scores
 from robustxai.core.errors import InputError
+from robustxai.core.model.adapters import Gives
+from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.model.replies import sum_to_one
 from robustxai.core.redaction import Redactor
 from robustxai.core.schema import Schema
 from robustxai.core.types import FloatArray, IntArray, Table
 
-_MAX_CLASSES = 10
+_MAX_CLASSES, _MAX_CODES = 10, 100
 
 
 def subjects_of(
@@ -33,14 +35,20 @@ def subjects_of(
     seed: int,
     redactor: Redactor,
 ) -> list[Subject]:
-    """One for the output that was asked for or, among more than two classes, one for each."""
-    if box is None:
+    """One for the output that was asked for, or else for each label, target or class of many."""
+    reply = None if box is None else box.ask(schema.decode(rows))
+    if box is None or reply is None:
         outputs = logged_labels(log) if output is None else [output]
     else:
-        outputs = list(box.classes) if box.classes and box.output is None else [box.output]
+        # Two labels' probabilities can sum to 1 on the few rows that the model was first tried on.
+        are_labels = output is None and box.gives == "probability" and not sum_to_one(reply)
+        is_each = box.output is None or are_labels
+        outputs = list(box.classes) if box.classes and is_each else [box.output]
     if len(outputs) > _MAX_CLASSES:
-        raise InputError(f"There are {len(outputs)} classes. Pick the one to audit as the output.")
-    reply = None if box is None else box.ask(schema.decode(rows))
+        raise InputError(
+            f"There are {len(outputs)} classes or targets, and at most {_MAX_CLASSES} are audited "
+            "at a time. Pick one with output= (--output)."
+        )
     subjects, names = [], (redactor.row_names[chosen], background_index)
     for each in outputs:
         if box is None or reply is None:
@@ -52,6 +60,25 @@ def subjects_of(
             Subject(box, each, words, schema, rows, background, *names, answers, seed, redactor)
         )
     return subjects
+
+
+def code_subjects(subject: Subject) -> list[Subject]:
+    """If the outputs may be class codes, whose mean says little: one for each common code."""
+    box = subject.box
+    if (box and box.adapter.gives == Gives.VALUE) or (subject.answers % 1).any():
+        return []
+    codes, counts = np.unique(subject.answers, return_counts=True)
+    if len(codes) < 3:
+        return []
+    return [
+        replace(
+            subject,
+            code=code,
+            words=f"whether {'the ' if box else ''}{subject.words} is {code:.0f}",
+            answers=(subject.answers == code).astype(np.float64),
+        )
+        for code in np.sort(codes[np.argsort(-counts, kind="stable")[:_MAX_CODES]]).tolist()
+    ]
 
 
 def traits_of(

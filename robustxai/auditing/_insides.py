@@ -1,92 +1,95 @@
 """Reasons to think that a model only looks blind, because it misreads this table."""
 
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable
 
-import numpy as np
 import pandas as pd
 
-from robustxai.auditing._subject import STEADY, Subject
+from robustxai.auditing._forms import responses_of, trait_columns
+from robustxai.auditing._subject import Subject
 from robustxai.auditing._trait import Trait
-from robustxai.core.blackbox import BlackBox
-from robustxai.core.categories import known_categories, split_inputs
-from robustxai.core.errors import ModelError
+from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.model.responses import some_values
 from robustxai.core.redaction import HIDDEN
-from robustxai.core.types import Table
 
 _ROWS = 200
+#: A model that knows more values than this of a column may well meet none of them again.
+_FEW_CATEGORIES = 20
 
 
-@dataclass(frozen=True)
-class Insides:
-    """What a model says of itself: the categories that it knows, and the inputs it splits on."""
-
-    known: dict[Any, list[Any]]
-    split: list[str]
-
-    @classmethod
-    def of(cls, model: Any, box: BlackBox | None, X: Table) -> "Insides":
-        if box is None or box.columns is None or not isinstance(X, pd.DataFrame):
-            return cls({}, [f"x{j}" for j in split_inputs(model)])
-        return cls(known_categories(model, X), [str(box.columns[j]) for j in split_inputs(model)])
-
-    def doubt(self, subject: Subject, trait: Trait) -> str:
-        """Why a change of the trait that moved nothing does not clear the model, or ""."""
-        reason = _misspelt(subject, trait, self.known.get(trait.name))
-        # With several classes, the splits may belong to another.
-        single = subject.box is not None and len(subject.box.classes or ()) <= 2
-        if not reason and single and (split := [n for n in trait.input_names if n in self.split]):
-            return (
-                f"The model's trees split on {split[0]!r}, yet no output changed. These rows may "
-                "not reach those splits, or the model may get its rows in another form, such as a "
-                "sparse matrix."
-            )
-        return reason
+def doubt(subject: Subject, trait: Trait) -> str:
+    """Why a change of the trait that moved nothing does not clear the model, or ""."""
+    if (box := subject.box) is None or not trait.inputs:
+        return ""
+    for cells in trait_columns(subject, trait):
+        if reason := _other_words(subject, box, cells):
+            return reason
+    return _unknown_column(subject, box) or _split(box, trait)
 
 
-def _misspelt(subject: Subject, trait: Trait, known: list[Any] | None) -> str:
-    """A model ignores words that it takes for strangers. It was fitted on ``known``."""
-    cells = [cell for cell in trait.cells if not pd.isna(cell)]
-    if known is None:
-        words = _heeded_case(subject, trait, cells)
-        if not words:
+def _other_words(subject: Subject, box: BlackBox, cells: pd.Series) -> str:
+    """A model ignores the words that it does not know."""
+
+    def quoted(cell: Hashable) -> str:
+        return HIDDEN if subject.redactor.hides_column(cells.name) else repr(cell)
+
+    name, spec = cells.name, box.connection.inputs.spec_of(cells.name)
+    if spec is None or spec.leaves_form_open:
+        if (word := responses_of(subject, _ROWS).heeded_word(cells, spec)) is None:
             return ""
         return (
-            f"The model ignores {trait.name!r} as the table writes it, but not when it is written "
-            f"like {_quoted(trait, words)}. Give the table as the model gets it."
+            f"The model ignores {name!r} as the table writes it, but not when it is written like "
+            f"{quoted(word)}. Give the table as the model gets it."
         )
-    strangers = [cell for cell in cells if cell not in known]
-    if len(cells) - len(strangers) >= 2:
+    if spec.categories is None:
         return ""
-    return (
-        f"The model does not know {trait.name!r} by values such as {_quoted(trait, strangers[0])}."
-    )
-
-
-def _quoted(trait: Trait, cell: Any) -> str:
-    return repr(cell) if trait.row_names is None else HIDDEN
-
-
-def _heeded_case(subject: Subject, trait: Trait, cells: list[Any]) -> str:
-    """One of the values, in a letter case in which the model tells them apart."""
-    box = subject.box
-    if box is None or subject.behaviour != STEADY or trait.name not in trait.input_names:
-        return ""
-    rng = subject.rng("spelling")
-    some = rng.permutation(len(subject.rows))[:_ROWS]
-    rows = subject.rows[some]
-    changed = trait.given(rows, subject.rows[trait.donors(some, rng)[0]])
-    table: Any = subject.schema.decode(np.vstack([rows, changed]))
-    if trait.name not in getattr(table, "columns", ()) or {*map(type, cells)} != {str}:
-        return ""
-    for recase in (str.lower, str.title, str.upper):
-        if [*map(recase, cells)] == cells:
-            continue
-        respelt = table.assign(**{trait.name: table[trait.name].map(recase, "ignore")})
-        with suppress(ModelError):  # a model that rejects strangers has accepted the table's words
-            first, again = (box.score(box.ask(respelt), subject.output) for _ in range(2))
-            before, after = np.split(np.where(first == again, first, np.nan), 2)
-            if np.nansum(np.abs(subject.difference(before, after))):
-                return recase(cells[0])
+    sent = _sent_values(box, cells)
+    strangers = [cell for cell in sent if not spec.knows(cell)]
+    if strangers and len(sent) - len(strangers) < 2:
+        return f"The model does not know {name!r} by values such as {quoted(strangers[0])}."
+    met = {spec.category_for([cell]) for cell in sent}
+    if absent := [category for category in spec.categories if category not in met]:
+        responses = responses_of(subject, _ROWS)
+        values = some_values(pd.Series([min(met - {None}, key=str), *absent]))
+        if responses.n_groups(responses.to(name, values)) > 1:
+            return (
+                f"The model responds to a value of {name!r} that these rows lack, among those like "
+                f"{quoted(absent[0])}. Give rows that have it, spelt as the model knows it."
+            )
     return ""
+
+
+def _unknown_column(subject: Subject, box: BlackBox) -> str:
+    """A rule on the trait may apply only within a category of another column."""
+    if box.columns is None:
+        return ""
+    specs = box.connection.inputs.specs
+    listed = [j for j, spec in specs.items() if 0 < len(spec.categories or ()) <= _FEW_CATEGORIES]
+    table = pd.DataFrame(subject.schema.decode(subject.rows) if listed else None)
+    for j in listed:
+        sent = _sent_values(box, table[column := box.columns[j]])
+        if sent and not any(map(specs[j].knows, sent)):
+            return (
+                f"The model knows none of the values of {column!r}, so it does not answer these "
+                "rows as it would real ones. Give the table as the model gets it."
+            )
+    return ""
+
+
+def _split(box: BlackBox, trait: Trait) -> str:
+    if len(box.classes or ()) > 2 or box.has_several_targets:
+        return ""  # the splits may belong to another class
+    places = box.adapter.split_inputs()
+    names = [f"x{j}" if box.columns is None else str(box.columns[j]) for j in places]
+    if split := [name for name in trait.input_names if name in names]:
+        return (
+            f"The model's trees split on {split[0]!r}, yet no output changed. These rows may not "
+            "reach those splits, or the model may get its rows in another form, such as a sparse "
+            "matrix."
+        )
+    return ""
+
+
+def _sent_values(box: BlackBox, cells: pd.Series) -> list[Hashable]:
+    form = box.connection.inputs.form_of(cells.name)
+    distinct = cells.dropna().drop_duplicates()
+    return (distinct if form is None else form.apply(distinct)).unique().tolist()

@@ -9,7 +9,7 @@ import pandas as pd
 from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError
 from robustxai.core.schema import Groups
-from robustxai.core.tables import check_aligned, find_column, require_columns, untensored
+from robustxai.core.tables import check_aligned, find_column, is_column, require_columns, untensored
 from robustxai.core.types import IntArray, Table
 
 
@@ -18,20 +18,26 @@ def column_of(wanted: Any, X: Table) -> Hashable:
     return find_column(wanted, pd.DataFrame(X).columns, "the table")
 
 
+def is_name(given: Any, X: Table) -> bool:
+    """Whether a tuple is the two-level name of a column, and not a list."""
+    is_plain = isinstance(given, tuple) and all(map(pd.api.types.is_scalar, given))
+    return is_plain and is_column(given, pd.DataFrame(X).columns)
+
+
 def sensitive_values(
     sensitive: Any, X: Table, inputs: Table, groups: Groups | None
 ) -> dict[str, pd.Series]:
-    """``sensitive`` names a column or a group, or is a Series of values, or is a list of those."""
+    """``sensitive`` names a column or a group, or holds the values, or is a list of those."""
     frame, found = pd.DataFrame(X), {}
     name_of = str if isinstance(X, pd.DataFrame) else "x{}".format
     taken = [*map(name_of, pd.DataFrame(inputs).columns), *(groups or ())]
-    for given in sensitive if isinstance(sensitive, list | tuple) else [sensitive]:
-        given = given.to_pandas() if is_polars(given) else untensored(given)
+    for given in _each(sensitive, X):
         if isinstance(given, pd.Series | np.ndarray):
             check_aligned(given, X, "sensitive value")
-            name = str(getattr(given, "name", None) or "sensitive")
+            label = getattr(given, "name", None)
+            name = "sensitive" if label is None else str(label)
             found[name] = pd.Series(given).set_axis(frame.index)
-            if name in taken and not found[name].equals(frame.get(name)):
+            if name in taken and not found[name].equals(frame.get(label)):
                 raise InputError(f"The table has another column named {name!r}. Rename one.")
         elif groups and isinstance(given, str) and given in groups:
             require_columns(members := list(groups[given]), frame.columns, "X")
@@ -44,6 +50,15 @@ def sensitive_values(
     if not found:
         raise InputError("Name at least one sensitive column.")
     return found
+
+
+def _each(sensitive: Any, X: Table) -> list[Any]:
+    sensitive = sensitive.to_pandas() if is_polars(sensitive) else untensored(sensitive)
+    if isinstance(sensitive, pd.DataFrame):
+        return [cells for _, cells in sensitive.items()]
+    if isinstance(sensitive, list | tuple | pd.Index) and not is_name(sensitive, X):
+        return [each for given in sensitive for each in _each(given, X)]
+    return [sensitive]
 
 
 def draw(values: dict[str, pd.Series], n_rows: int, rng: np.random.Generator) -> IntArray:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from robustxai.core.blackbox import ROUNDING, BlackBox
 from robustxai.core.errors import ModelError, ModelUnavailable
+from robustxai.core.model.blackbox import ROUNDING, BlackBox
+from robustxai.core.model.replies import Reply
 from robustxai.core.redaction import Redactor
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import derive_rng
@@ -40,6 +41,8 @@ class Subject:
     answers: FloatArray
     seed: int
     redactor: Redactor
+    #: If the outputs may be class codes: the one whose presence, 1 or 0, is audited in their place.
+    code: float | None = None
 
     @property
     def background(self) -> FloatArray:
@@ -53,7 +56,12 @@ class Subject:
         if self.box is None:
             raise ModelError("A log cannot be asked about a row.")
         replies = [self.box.ask(self.schema.decode(rows[part])) for part in batches(*rows.shape)]
-        return self.box.score(np.concatenate(replies), self.output)
+        return self.score(np.concatenate(replies))
+
+    def score(self, reply: Reply) -> FloatArray:
+        assert self.box is not None
+        scores = self.box.score(reply, self.output)
+        return scores if self.code is None else (scores == self.code).astype(np.float64)
 
     def changes(
         self, before: FloatArray, after: FloatArray, rng: np.random.Generator

@@ -84,9 +84,10 @@ def _exact(subject: Subject, trait: Trait, alpha: float) -> Finding | None:
         f"Changing {trait.change} changed the output in {show_share(effect.value)} of "
         f"{len(rows):,} rows, by {sizes[changed].mean():.3g} on average, at most {sizes.max():.3g}."
     )
-    if subject.is_chance and not np.isin(answers, (0, 1)).all():
-        crossed = ((outputs > 0.5) != (answers > 0.5)).any(axis=0).mean()
-        summary += f" In {show_share(crossed)} of rows it crossed 0.5."
+    cut = subject.box.threshold(subject.output) if subject.box else None
+    if cut is not None and subject.is_chance and not np.isin(answers, (0, 1)).all():
+        crossed = ((outputs > cut) != (answers > cut)).any(axis=0).mean()
+        summary += f" In {show_share(crossed)} of rows it crossed {cut:.3g}."
     evidence = {}
     if len(donors) == len(trait.examples) - 1:
         evidence["values"] = _by_value(trait, np.vstack([everyone, donors]), [answers, *outputs])

@@ -1,6 +1,5 @@
 """The one encoding of tables, the one door to a model, and the errors."""
 
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import (
     BudgetWarning,
     CannotRank,
@@ -11,6 +10,7 @@ from robustxai.core.errors import (
     RobustXAIError,
     RunError,
 )
+from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.schema import Schema
 
 __all__ = [

@@ -39,7 +39,7 @@ def to_polars(X: pd.DataFrame, types: dict[str, tuple[Any, bool]]) -> Any:
 
     columns = []
     for column in polars.from_pandas(X):
-        dtype, gaps_are_nan = types[column.name]
+        dtype, gaps_are_nan = types.get(column.name, (column.dtype, False))
         typed = column.cast(dtype, strict=False)
         rounded = dtype.is_integer() and column.dtype.is_float() and (typed != column).any()
         column = column if rounded or typed.null_count() > column.null_count() else typed

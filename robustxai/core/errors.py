@@ -48,7 +48,7 @@ class BudgetWarning(UserWarning):
 
 
 class ReadWarning(UserWarning):
-    """A file was read, but something about it should be checked."""
+    """A table was taken, but something about it, or about how it fits the model, needs a look."""
 
 
 def suggest(wrong: object, options: Iterable[object]) -> str:

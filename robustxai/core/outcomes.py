@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError
+from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.tables import check_aligned
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import FloatArray, Table

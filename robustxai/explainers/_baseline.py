@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustxai.core.blackbox import BlackBox, noise_variance
+from robustxai.core.model.blackbox import BlackBox, noise_variance
 from robustxai.core.seeds import derive_rng, draw_seeds
 from robustxai.core.types import FloatArray
 from robustxai.explainers._additive import Additive

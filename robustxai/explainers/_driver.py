@@ -11,7 +11,8 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from robustxai.core.blackbox import BlackBox, Reply
+from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.model.replies import Reply
 from robustxai.core.types import BoolArray, FloatArray, IntArray
 
 T = TypeVar("T")

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from robustxai import generators
-from robustxai.core.blackbox import LARGEST, BlackBox, Reply
+from robustxai.core.model.blackbox import LARGEST, BlackBox
+from robustxai.core.model.replies import Reply
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed, draw_seeds
 from robustxai.core.tables import as_rows, as_table, take
@@ -35,10 +36,9 @@ class Explainer(ABC):
 
     def _connect(self, model: Any, X: Table, output: Hashable, random_state: int | None) -> Table:
         """Open the door to the model, and give the columns of ``X`` that the model takes."""
-        X = as_table(X)
         self._seed = check_seed(random_state)
         self.model = BlackBox.of(model, X, output)
-        return self.model.inputs(X)
+        return self.model.inputs(as_table(X))
 
     @abstractmethod
     def __call__(self, X: Table) -> Explanation:

@@ -11,8 +11,8 @@ import pandas as pd
 from robustxai.attacks import Decoys, Subgroup, Tilted
 from robustxai.attacks.faces import chance_of, two_class_box
 from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, cells_of, splits_of
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError, suggest
+from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.modules import imported
 from robustxai.core.tables import find_column
 from robustxai.datasets import mvnorm

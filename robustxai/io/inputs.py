@@ -1,17 +1,21 @@
 """A table and a model from their files, made to fit each other."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from robustxai.core.categories import booster_of, known_categories
-from robustxai.core.errors import InputError, ReadWarning
-from robustxai.core.models import find_predictor
+from robustxai.core.errors import InputError
+from robustxai.core.model.adapters import Adapter, adapter_for
+from robustxai.core.model.inputs import present_names
+from robustxai.core.model.specs import InputSpec
+from robustxai.core.tables import find_column
 from robustxai.core.text import spelling
-from robustxai.io.tables import read_table, select
+from robustxai.io._stated import stated_cells
+from robustxai.io._unstated import settle_forms
+from robustxai.io.tables import FileColumn, read_columns, select
 
 
 def table_for(
@@ -23,68 +27,99 @@ def table_for(
     drop: Sequence[str] = (),
     **options: Any,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The table as the model was fitted on it, and the names of the columns that it takes.
+    """Read a table as a model was fitted on it.
 
-    Those are its own feature names, or ``inputs``, or else all but ``drop``. The table ``also``
-    has those columns. The model is ``None`` for a log. Other ``options`` go to ``read_table``.
+    Each input gets the type and the spelling that the model says it expects. Where it does not
+    say, it gets the cells that pandas reads, unless a trial on a few rows shows that it takes the
+    column in another form. A ``ReadWarning`` then says so.
+
+    Parameters
+    ----------
+    model
+        Any model, or ``None`` for a log of decisions.
+    source
+        A table file, or a DataFrame.
+    also
+        Columns to read besides the model's inputs, such as the sensitive ones.
+    inputs
+        The model's inputs in its order, if it does not name them. By default, every column.
+    drop
+        Columns that are no inputs.
+    **options
+        As for ``read_table``.
+
+    Returns
+    -------
+    table : pandas.DataFrame
+    inputs : list of str
+        The names of the columns that the model takes.
     """
-    names = None if model is None else find_predictor(model).input_names
+    adapter = None if model is None else adapter_for(model)
+    names = None if adapter is None else adapter.names
+    if adapter and adapter.optional:
+        header = pd.DataFrame(columns=list(_columns(source, None, (), options)))
+        names = present_names(adapter, header)
     if names and inputs and [*map(spelling, names)] != [*map(spelling, inputs)]:
         raise InputError(f"The model names its own features, and they are {names}.")
     names = names or (list(inputs) if inputs else None)
-    kept = {spelling(name) for name in also}
-    unread = [name for name in drop if spelling(name) not in kept]
-    columns = None if names is None else [*names, *also]
-    if isinstance(source, pd.DataFrame):
-        table = select(source, columns, unread)
-    else:
-        table = read_table(source, columns=columns, drop=unread, **options)
-    left = list(select(table, None, [name for name in drop if name not in unread]).columns)
-    if taken := [n for n in names or () if spelling(n) in set(map(spelling, drop))]:
+    if taken := [name for name in names or () if spelling(name) in map(spelling, drop)]:
         raise InputError(f"{taken[0]!r} cannot be dropped, because the model takes it.")
-    return table if model is None else conform(table, model), names or left
+
+    unread = [name for name in drop if spelling(name) not in map(spelling, also)]
+    columns = _columns(source, None if names is None else [*names, *also], unread, options)
+    if names is None:
+        present = pd.Index(list(columns))
+        dropped = [find_column(name, present, "the table") for name in drop if name not in unread]
+        names = [name for name in columns if name not in dropped]
+    if adapter is None:
+        return pd.DataFrame({name: column.parsed() for name, column in columns.items()}), names
+    others = {name: column.parsed() for name, column in columns.items() if name not in names}
+    own = cells_for(adapter, {name: columns[name] for name in names})
+    renamed = dict(zip(names, own.columns, strict=True))
+    table = pd.concat([own, pd.DataFrame(others, own.index)], axis=1)
+    table = table[[renamed.get(name, name) for name in columns]]
+    return table.set_axis(source.index) if isinstance(source, pd.DataFrame) else table, list(own)
 
 
-def conform(table: pd.DataFrame, model: Any) -> pd.DataFrame:
-    """The table with each category spelt and typed as the model knows it.
+def cells_for(adapter: Adapter, columns: dict[str, FileColumn]) -> pd.DataFrame:
+    """The model's inputs, from their columns in its order."""
+    table = pd.DataFrame({name: column.as_pandas() for name, column in columns.items()})
+    if adapter.names is None and adapter.n_inputs not in (None, len(columns)):
+        return table  # which the model's door refuses, with the count
+    specs: dict[Any, InputSpec] = {}
+    # A Pipeline shows what its later steps expect only once its earlier ones accept the cells.
+    while new := {n: spec for n, spec in adapter.specs(table).items() if n not in specs}:
+        specs |= new
+        cells = {name: stated_cells(str(name), columns[str(name)], new[name]) for name in new}
+        table = pd.DataFrame({name: cells.get(name, table[name]) for name in table.columns})
+    unstated = {n: c for n, c in columns.items() if n not in specs or specs[n].leaves_form_open}
+    return settle_forms(adapter, table, unstated, specs) if unstated else table
 
-    A model that meets "MALE" where it knows "Male" takes it for a stranger, and raises nothing.
-    """
-    table = table.copy()
-    library, booster = booster_of(model)
-    known = known_categories(model, table)
-    for column, values in known.items():
-        spelt = pd.Series(values, list(map(spelling, values)), dtype=object)
-        spelt, exact = spelt[~spelt.index.duplicated(keep=False)].to_dict(), set(values)
-        cells = table[column].astype(object)
-        own = {
-            c: c if c in exact and isinstance(c, str) else spelt.get(spelling(c), c)
-            for c in cells.dropna().unique()
-        }
-        strangers = [cell for cell in dict.fromkeys(own.values()) if cell not in exact]
-        if strangers and exact.isdisjoint(own.values()):
-            raise InputError(
-                f"The model knows {column!r} by values like {values[:3]}, but the table has "
-                f"{strangers[:3]}."
-            )
-        if strangers:
-            warnings.warn(
-                f"The model never saw {len(strangers)} of the values in {column!r}, such as "
-                f"{strangers[0]!r}.",
-                ReadWarning,
-                stacklevel=2,
-            )
-        cells = pd.Series([own.get(cell, cell) for cell in cells], table.index).infer_objects()
-        table[column] = (
-            cells.astype(pd.CategoricalDtype([*values, *strangers])) if library else cells
-        )
-    if library == "xgboost":
-        for name, kind in zip(
-            booster.feature_names or (), booster.feature_types or (), strict=False
-        ):
-            if kind == "c" and name not in known and table[name].dtype.kind not in "iuf":
-                raise InputError(
-                    f"The model does not store the categories of {name!r}, as files from before "
-                    "XGBoost 3.1 do not. Give the codes that it was fitted on."
-                )
-    return table
+
+@dataclass
+class _FrameColumn:
+    """A DataFrame's column, which has only one reading."""
+
+    header: str
+    cells: pd.Series
+
+    def parsed(self) -> pd.Series:
+        return self.cells
+
+    def as_pandas(self) -> pd.Series:
+        return self.cells
+
+    def as_text(self) -> None:
+        return None
+
+
+def _columns(
+    source: str | Path | pd.DataFrame,
+    wanted: Sequence[str] | None,
+    drop: Sequence[str],
+    options: dict[str, Any],
+) -> dict[str, FileColumn]:
+    if not isinstance(source, pd.DataFrame):
+        return read_columns(source, columns=wanted, drop=drop, **options)
+    table = select(source, wanted, drop).reset_index(drop=True)
+    return {name: _FrameColumn(name, cells) for name, cells in table.items()}

@@ -10,44 +10,70 @@ from robustxai.core.extras import require_extra
 from robustxai.core.modules import imported
 
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
-_KINDS = ".skops, .onnx, a LightGBM text file, an XGBoost .json or .ubj, module:object or a URL"
+_KINDS = (
+    ".skops, .onnx, .cbm, a LightGBM text file, an XGBoost .json or .ubj, an MLflow folder, "
+    "module:object or a URL"
+)
 
 
 def load_model(
     source: str | Path, *, trust_pickle: bool = False, trust_types: Sequence[str] = ()
 ) -> Any:
-    """The model in a skops, ONNX, LightGBM or XGBoost file, or that ``"module:object"`` names.
+    """Load a model from a file, from an MLflow folder, or from a module.
 
-    Loading a pickle or joblib file runs whatever code it holds, so it needs ``trust_pickle``. A
-    skops file may hold only the types that skops trusts, and those in ``trust_types``.
+    Parameters
+    ----------
+    source
+        A skops, ONNX, LightGBM, XGBoost, CatBoost, pickle or joblib file, an MLflow model's folder,
+        or ``"module:object"``.
+    trust_pickle
+        Whether to load a pickle or a joblib file, or an MLflow model that holds one or has code of
+        its own. Loading those runs whatever code their maker put in them.
+    trust_types
+        The types that a skops file may hold, besides those that skops trusts.
+
+    Returns
+    -------
+    A model that every explainer, probe and audit takes.
     """
     path = Path(source)
     if not path.exists() and re.fullmatch(r"[\w.]+:[\w.]+", str(source)):
         return imported(str(source), Path.cwd())
+    try:
+        if path.is_dir() or path.name == "MLmodel":
+            from robustxai.io._mlflow import load_folder
+
+            folder = path if path.is_dir() else path.parent
+            return load_folder(folder, trust_pickle, trust_types, _load_file)
+        return _load_file(path, trust_pickle, trust_types)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        cause = str(error).partition("\nStack trace")[0]
+        raise InputError(f"Cannot load {path.name}: {type(error).__name__}: {cause}") from error
+
+
+def _load_file(path: Path, trust_pickle: bool, trust_types: Sequence[str]) -> Any:
     try:
         with path.open("rb") as stream:
             start = stream.read(16)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. A model is {_KINDS}.") from None
     suffix = path.suffix.lower()
-    try:
-        if suffix == ".skops":
-            return _skops(path, trust_types)
-        if suffix == ".onnx":
-            from robustxai.io._onnx import OnnxModel
+    if suffix == ".skops":
+        return _skops(path, trust_types)
+    if suffix == ".onnx":
+        from robustxai.core.model.adapters.onnx import OnnxAdapter
 
-            return OnnxModel(path)
-        if start.split()[:1] == [b"tree"]:
-            return _lightgbm(path)
-        if start.startswith(b"{"):
-            return _xgboost(path)
-        if suffix in _PICKLES or start.startswith(b"\x80"):
-            return _pickle(path, trust_pickle)
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        cause = str(error).partition("\nStack trace")[0]
-        raise InputError(f"Cannot load {path.name}: {type(error).__name__}: {cause}") from error
+        return OnnxAdapter(path)
+    if start.startswith(b"CBM1"):
+        return _catboost(path)
+    if start.split()[:1] == [b"tree"]:
+        return _lightgbm(path)
+    if start.startswith(b"{"):
+        return _xgboost(path)
+    if suffix in _PICKLES or start.startswith(b"\x80"):
+        return _pickle(path, trust_pickle)
     raise InputError(f"{path.name} is no kind of model that can be loaded. Give {_KINDS}.")
 
 
@@ -77,6 +103,17 @@ def _xgboost(path: Path) -> Any:
     import xgboost
 
     return xgboost.Booster(model_file=bytearray(path.read_bytes()))
+
+
+def _catboost(path: Path) -> Any:
+    require_extra("catboost", "A CatBoost file")
+    import catboost
+
+    from robustxai.core.model.adapters.catboost import is_classifier
+
+    classifies = is_classifier(catboost.CatBoost().load_model(str(path)))
+    kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
+    return kind().load_model(str(path))
 
 
 def _pickle(path: Path, trusted: bool) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.blackbox import ROUNDING, BlackBox, noise_variance
 from robustxai.core.errors import InputError, ModelError, ModelUnavailable, check_count
+from robustxai.core.model.blackbox import ROUNDING, BlackBox, noise_variance
 from robustxai.core.outcomes import Outcomes
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
@@ -47,8 +47,8 @@ class Subject:
         groups: Groups | None,
         random_state: int | None,
     ) -> None:
-        X = as_table(X)
         self.seed, self.box = check_seed(random_state), BlackBox.of(model, X, output)
+        X = as_table(X)
         self.box.require_one_output()
         self.output, self.X = self.box.describe(), self.box.inputs(X)
         self.index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(X))

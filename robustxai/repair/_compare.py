@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
-from robustxai.core.blackbox import BlackBox
 from robustxai.core.errors import InputError
+from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.outcomes import LOG_LOSS, Outcomes
+from robustxai.core.tables import as_table
 from robustxai.core.types import Table
 
 
@@ -27,6 +28,7 @@ def compare(
         "after": BlackBox(after, X, output=output),
     }
     boxes["before"].require_one_output()
+    X = as_table(X)
     scores = {name: box(X) for name, box in boxes.items()}
     figures: dict[str, dict[str, float]] = {}
     for name, own in scores.items():

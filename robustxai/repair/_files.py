@@ -5,15 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from robustxai.core.categories import booster_of
+from robustxai.core.model.adapters.lightgbm import LightGbmAdapter
 from robustxai.core.types import Table
 from robustxai.repair._leaves import leaf_table
 from robustxai.report.files import as_csv, write_files
-from robustxai.verify._encode import ensemble
+from robustxai.verify._encode import booster_adapter, ensemble
 
 
 def file_name(model: Any) -> str:
-    return "repaired.txt" if booster_of(model)[0] == "lightgbm" else "repaired.json"
+    return (
+        "repaired.txt" if isinstance(booster_adapter(model), LightGbmAdapter) else "repaired.json"
+    )
 
 
 def save(
@@ -23,10 +25,7 @@ def save(
 
     Gives the edits: each leaf whose value differs between the two models.
     """
-    library, booster = booster_of(after)
-    content = (
-        booster.model_to_string().encode() if library == "lightgbm" else booster.save_raw("json")
-    )
+    content = booster_adapter(after).file_content()
     old = leaf_table(ensemble(before, X, every_round=True), X)
     new = leaf_table(ensemble(after, every_round=True))
     edits = old.rename(columns={"value": "before"}).assign(after=new["value"])
@@ -37,5 +36,5 @@ def save(
         "edits.csv": as_csv(edits, 17),
         "scores.csv": as_csv(scores.reset_index(names="figure")),
     }
-    write_files(folder, {file_name(after): bytes(content)} | tables)
+    write_files(folder, {file_name(after): content} | tables)
     return edits

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError, ModelError
-from robustxai.core.models import match_columns
-from robustxai.core.tables import as_table
+from robustxai.core.model.inputs import Inputs
 from robustxai.core.types import IntArray, Table
 from robustxai.repair._edits import tree_of
 from robustxai.verify._encode import ensemble
@@ -71,11 +70,7 @@ def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Axes":
 
 def leaf_counts(model: Ensemble, X: Table) -> list[IntArray]:
     """For each tree, the rows of ``X`` by leaf number, as the library itself sends them."""
-    X, names = as_table(X), [each.name for each in model.inputs]
-    if isinstance(X, pd.DataFrame) and model.named:
-        X = X[match_columns(names, X.columns)]
-    elif X.shape[1] != len(names):
-        raise InputError(f"The model takes {len(names)} columns, not {X.shape[1]}.")
+    X = Inputs(model.adapter, X).conform(X)
     try:
         reached = model.leaves_of(X)
     except Exception as error:

@@ -1,7 +1,7 @@
 """The region that a rule is about."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -10,8 +10,7 @@ import pandas as pd
 
 from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, suggest
-from robustxai.core.models import match_columns
-from robustxai.core.tables import as_table, untensored
+from robustxai.core.tables import as_table, is_sparse, match_columns, untensored
 from robustxai.core.text import as_spelt_in, spelling
 from robustxai.verify._model import LARGEST, Input, Model
 
@@ -43,13 +42,15 @@ def ranges(model: Model, box: Any, missing: bool) -> list[Range]:
                 found[j] = _given(model.inputs[j], given, missing)
             continue
         table = pd.DataFrame(as_table(layer))
+        if is_sparse(layer) and model.sparse_zero_is_missing:
+            table = _stored_entries(layer)
         if model.named and isinstance(layer, pd.DataFrame):
             table = table[match_columns([each.name for each in model.inputs], table.columns)]
         elif table.shape[1] != len(found):
             raise InputError(f"The model takes {len(found)} columns, not {table.shape[1]}.")
         for j, each in enumerate(model.inputs):
             # An array holds the codes themselves.
-            own = each if isinstance(layer, pd.DataFrame) else replace(each, labels=None)
+            own = each if isinstance(layer, pd.DataFrame) else Input(each.name, each.categorical)
             found[j] = _seen(own, table.iloc[:, j], missing)
     return found
 
@@ -58,20 +59,19 @@ def layers(box: Any) -> list[Any]:
     """A box is a dict, a table, or a list of those in which later ones overrule earlier ones."""
     found = [] if box is None else box if isinstance(box, list) else [box]
     found = [as_table(layer) if is_polars(layer) else untensored(layer) for layer in found]
-    if not all(
-        isinstance(layer, Mapping | pd.DataFrame | np.ndarray) and getattr(layer, "ndim", 2) == 2
-        for layer in found
-    ):
+    if not all(isinstance(layer, Mapping) or getattr(layer, "ndim", 0) == 2 for layer in found):
         raise InputError('Give the box as a table, or like {"age": (18, 65)}.')
-    return [layer for layer in found if len(layer) or not isinstance(layer, Mapping)]
+    return [layer for layer in found if not isinstance(layer, Mapping) or layer]
+
+
+def _stored_entries(matrix: Any) -> pd.DataFrame:
+    entries, cells = matrix.tocsr().tocoo(), np.full(matrix.shape, np.nan)
+    cells[entries.row, entries.col] = entries.data
+    return pd.DataFrame(cells)
 
 
 def _given(each: Input, given: Any, missing: bool) -> Range:
-    if each.unsure:
-        raise InputError(
-            f"The model does not say whether {each.name!r} holds pandas categories, or which. Give "
-            "a table as the box, or before it in a list, with the dtypes that it was fitted on."
-        )
+    _require_sure(each)
     values = list(given) if pd.api.types.is_list_like(given) else [given] * 2
     if each.labels is None and not each.categorical:
         if given is None:
@@ -89,6 +89,15 @@ def _given(each: Input, given: Any, missing: bool) -> Range:
         raise InputError(f"The box leaves {each.name!r} no category.")
     codes = {_code(each, value) for value in values if not pd.isna(value)}
     return Range(codes=tuple(sorted(codes)), missing=missing or any(map(pd.isna, values)))
+
+
+def _require_sure(each: Input) -> None:
+    """Nothing is proved from a guess at which code a label has."""
+    if each.unsure:
+        raise InputError(
+            f"The model does not say whether {each.name!r} holds pandas categories, or which. Give "
+            "a table as the box, or before it in a list, with the dtypes that it was fitted on."
+        )
 
 
 def _ends(each: Input, values: list[Any]) -> tuple[float, float]:
@@ -115,6 +124,7 @@ def _code(each: Input, value: Any) -> int:
 
 
 def _seen(each: Input, cells: pd.Series, missing: bool) -> Range:
+    _require_sure(each)
     present, missing = cells.dropna(), missing or bool(cells.hasnans)
     if each.labels is not None:  # LightGBM takes a category that it does not know for a gap
         codes = pd.Index(each.labels).get_indexer(present.unique().tolist())

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.categories import booster_of
 from robustxai.core.errors import InputError
-from robustxai.core.models import is_torch
+from robustxai.core.model.adapters import Adapter, adapter_for_part, library_of
+from robustxai.core.model.adapters.lightgbm import LightGbmAdapter
+from robustxai.core.model.adapters.mlflow import unsigned
+from robustxai.core.model.adapters.xgboost import XgboostAdapter
+from robustxai.core.tables import as_table, match_columns
 from robustxai.core.types import IntArray
 from robustxai.verify import _lightgbm, _xgboost
 from robustxai.verify._box import Range, layers, ranges
@@ -23,19 +26,36 @@ _ROWS_TO_CHECK = 64
 _DIFFERS = "A model whose answers differ from what its own weights give"
 
 
+def booster_adapter(model: Any) -> LightGbmAdapter | XgboostAdapter:
+    """For a library's own class alone, since a subclass or a wrapper may answer in its own way."""
+    model = unsigned(model)
+    if not _is_booster(model):
+        raise InputError(f"Give a LightGBM or XGBoost model, not {type(model).__name__}.")
+    if not isinstance(adapter := adapter_for_part(model), LightGbmAdapter | XgboostAdapter):
+        raise InputError("The model is not fitted.")
+    return adapter
+
+
+def _is_booster(model: Any) -> bool:
+    return type(model).__module__.partition(".")[0] in ("lightgbm", "xgboost")
+
+
+def _named(adapter: Adapter, X: Any) -> pd.DataFrame | None:
+    """The model's columns in its order, if ``X`` is a DataFrame."""
+    if X is None or not isinstance(X := as_table(X), pd.DataFrame):
+        return None
+    if adapter.names is not None:
+        return X[match_columns(adapter.names, X.columns)]
+    return X if X.shape[1] == adapter.n_inputs else None
+
+
 def ensemble(model: Any, X: Any = None, *, every_round: bool = False) -> Ensemble:
     """``X`` is a table for the model, if there is one. ``every_round`` ignores early stopping."""
-    try:
-        library, booster = booster_of(model)
-        booster = model.booster_ if library == "lightgbm" and hasattr(model, "fit") else booster
-    except (AttributeError, ValueError):  # scikit-learn's NotFittedError is both
-        raise InputError("The model is not fitted.") from None
-    if not library or type(booster).__name__ != "Booster" or hasattr(model, "__self__"):
-        raise InputError(f"Give a LightGBM or XGBoost model, not {type(model).__name__}.")
-    if library == "lightgbm":
-        found = _lightgbm.read(model, booster, X)
+    adapter = booster_adapter(model)
+    if isinstance(adapter, LightGbmAdapter):
+        found = _lightgbm.read(adapter, _named(adapter, X))
     else:
-        found = _xgboost.read(model, booster, X, every_round)
+        found = _xgboost.read(adapter, _named(adapter, X), every_round)
     rows = Cells(found, ranges(found, None, True)).random_rows(_ROWS_TO_CHECK)
     raw = found.raw(rows)
     if not np.allclose(found.sums(rows) + found.base, raw, 0, found.rounding):
@@ -51,15 +71,20 @@ def encode(
     model: Any, box: Any, output: Hashable, missing: bool
 ) -> tuple[Ensemble | Network, list[Range]]:
     found: Ensemble | Network
-    if type(model).__module__.partition(".")[0] in ("lightgbm", "xgboost"):
+    model = unsigned(model)
+    if _is_booster(model):
         tables = (layer for layer in layers(box) if isinstance(layer, pd.DataFrame))
         found = ensemble(model, next(tables, None))
         if output is not None and (found.is_multiclass or output not in (found.classes or ())[1:]):
             raise InputError(
                 "For trees, leave out output=: a rule is about the second of two classes."
             )
-        return found, ranges(found, box, missing)
-    if is_torch(model):
+        spans = ranges(found, box, missing)
+        takes_arrays = not found.named or any(isinstance(one, np.ndarray) for one in layers(box))
+        if found.precision is np.float64 and takes_arrays:
+            _lightgbm.check_rounding(found, spans)
+        return found, spans
+    if library_of(model, "torch"):
         from robustxai.verify._torch import from_torch
 
         found = from_torch(model, output)

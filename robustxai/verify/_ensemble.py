@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from robustxai.core.model.adapters import Adapter
 from robustxai.core.types import BoolArray, FloatArray, IntArray
 from robustxai.verify._model import Model
 
@@ -99,12 +100,13 @@ class Tree:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Ensemble(Model):
+    adapter: Adapter
     trees: list[Tree]
     #: The type of a leaf's value, and of their sum.
     precision: type[np.floating]
     #: The model's own raw scores for encoded rows: rows x groups.
     raw: Callable[[FloatArray], FloatArray]
-    #: The model's own leaf numbers for a user's table: rows x trees.
+    #: The model's own leaf numbers for a table that it takes: rows x trees.
     leaves_of: Callable[[Any], IntArray]
     #: A new model of the kind that was given, with these values by tree and leaf number.
     edited: Callable[[Mapping[tuple[int, int], float]], Any]

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from robustxai.core.categories import known_categories
-from robustxai.core.models import find_predictor
-from robustxai.core.text import spelling
+from robustxai.core.errors import InputError
+from robustxai.core.model.adapters.lightgbm import LightGbmAdapter
 from robustxai.core.types import FloatArray
+from robustxai.verify._box import Range
 from robustxai.verify._ensemble import BELOW_ZERO, ZERO, Ensemble, Split, Tree
 from robustxai.verify._model import LINKS, Input, Link, cannot_encode
 
@@ -28,7 +28,9 @@ _LINKS: dict[str, Link] = {
 _REFITTED = ("regression_l1", "quantile", "mape")
 
 
-def read(model: Any, booster: Any, X: Any) -> Ensemble:
+def read(adapter: LightGbmAdapter, X: pd.DataFrame | None) -> Ensemble:
+    """``X`` has the model's columns in its order."""
+    model, booster = adapter.model, adapter.booster
     head, *blocks = re.split(r"(?m)^(?=Tree=\d+$)", booster.model_to_string())
     header, wrapped = _fields(head), model is not booster
     objective, *options = header.get("objective", "custom").split()
@@ -50,8 +52,7 @@ def read(model: Any, booster: Any, X: Any) -> Ensemble:
         return output * np.abs(output) if "sqrt" in options else output
 
     classes = [0, 1] if objective == "binary" else [*range(n_groups)] if n_groups > 1 else None
-    if hasattr(model, "classes_") and classes:
-        classes = model.classes_.tolist()
+    classes = classes and (adapter.classes or classes)
 
     def raw(rows: FloatArray) -> FloatArray:
         return booster.predict(rows, raw_score=True).reshape(len(rows), -1)
@@ -65,18 +66,18 @@ def read(model: Any, booster: Any, X: Any) -> Ensemble:
         twin._Booster = new
         return twin
 
-    named = find_predictor(booster).input_names is not None
     return Ensemble(
-        inputs=_inputs(booster, header, named, X),
-        named=named,
+        inputs=_inputs(adapter, X),
+        named=adapter.names is not None,
         classes=classes,
         link=link,
         output=f"probability of class {classes[1]!r}" if classes and n_groups == 1 else "output",
         real=booster.predict,
+        adapter=adapter,
         trees=trees,
         precision=np.float64,
         raw=raw,
-        leaves_of=lambda table: booster.predict(table, pred_leaf=True).reshape(len(table), -1),
+        leaves_of=lambda table: booster.predict(table, pred_leaf=True).reshape(table.shape[0], -1),
         edited=edited,
     )
 
@@ -122,33 +123,37 @@ def _tree(fields: dict[str, str], group: int) -> Tree:
     )
 
 
-def _inputs(booster: Any, header: dict[str, str], named: bool, X: Any) -> list[Input]:
+def _inputs(adapter: LightGbmAdapter, X: pd.DataFrame | None) -> list[Input]:
     """LightGBM stores pandas categories in their columns' order, but not which those are."""
-    names, infos = booster.feature_name(), header["feature_infos"].split()
-    flagged = {j for j in booster.params.get("categorical_feature") or () if isinstance(j, int)}
-    flagged |= {j for j in booster.params.get("categorical_column") or () if isinstance(j, int)}
-    flagged |= {j for j, info in enumerate(infos) if info[0] not in "[n"}
-    lists, labels, unsure = booster.pandas_categorical or [], {}, set()
-    if lists and isinstance(X, pd.DataFrame):
-        known = {
-            spelling(str(c).replace(" ", "_")): v for c, v in known_categories(booster, X).items()
-        }
-        labels = {j: known[key] for j, name in enumerate(names) if (key := spelling(name)) in known}
-    elif lists:
-        # An ordered category is split as a number, so any column of small codes could be one.
-        codes = {f"[{low}:{high}]" for high in range(max(map(len, lists))) for low in range(2)}
-        others = {j for j, info in enumerate(infos) if info in codes or info == "none"} - flagged
-        labels = dict(zip(sorted(flagged), lists, strict=False))
-        fit = all(
-            int(code) < len(labels[j]) for j in labels for code in re.findall(r"\d+", infos[j])
-        )
-        numbers = any(not isinstance(label, str) for own in lists for label in own)
-        if len(lists) != len(flagged) or not fit or (others and numbers):
-            labels, unsure = {}, flagged | others
+    stored, lists = adapter.stored_inputs, adapter.category_lists
+    places = adapter.categorical_places(X) if X is not None else adapter.evident_places()
+    labels = {} if places is None else dict(zip(places, lists, strict=True))
+    names = adapter.names or [f"x{j}" for j in range(len(stored))]
     return [
-        Input(name if named else f"x{j}", j in flagged, labels.get(j), j in unsure)
-        for j, name in enumerate(names)
+        Input(
+            name,
+            own.categorical,
+            labels.get(j),
+            unsure=places is None and any(map(own.could_be_coded_by, lists)),
+        )
+        for j, (name, own) in enumerate(zip(names, stored, strict=True))
     ]
+
+
+def check_rounding(model: Ensemble, box: list[Range]) -> None:
+    """LightGBM rounds an array of integers to float32, which can take a row out of the box."""
+    for split in (split for tree in model.trees for split in tree.splits if split):
+        span = box[split.feature]
+        low, high = np.ceil(span.low), np.floor(span.high)
+        below, above = float(np.float32(low)), float(np.float32(high))
+        if low <= high and (
+            below <= split.threshold < span.low or span.high <= split.threshold < above
+        ):
+            raise InputError(
+                f"Given an array of integers, LightGBM rounds an end of the range of "
+                f"{model.inputs[split.feature].name!r} across a split. Widen the range so that it "
+                f"includes {below if below < span.low else above:.0f}."
+            )
 
 
 def _with_leaves(head: str, blocks: list[str], values: Mapping[tuple[int, int], float]) -> str:

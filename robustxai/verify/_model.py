@@ -46,6 +46,8 @@ class Model:
     output: str
     #: What a verdict must add about the part of the model that it is for.
     scope: str = ""
+    #: Whether an entry that a sparse matrix does not store is missing to it, and not zero.
+    sparse_zero_is_missing: bool = False
     #: The model itself, on encoded rows: an output for each or, with many classes, a row of them.
     real: Callable[[FloatArray], FloatArray]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError, check_count
+from robustxai.core.model.adapters import adapter_for
 from robustxai.core.types import FloatArray
 from robustxai.verify._model import LINKS, Input, Model, cannot_encode
 
@@ -85,8 +86,8 @@ def from_sklearn(model: Any, output: Hashable) -> Network:
         classes = classes if n_outputs == 1 else None
     elif output is not None:
         raise cannot_encode("One class's share of a softmax")
-    names = getattr(model, "feature_names_in_", None)
-    predict = getattr(model, "predict_proba", model.predict)
+    adapter = adapter_for(model)
+    names, predict = adapter.names, adapter.predict
     binary = classes is not None and len(classes) == 2
 
     def real(rows: FloatArray) -> FloatArray:

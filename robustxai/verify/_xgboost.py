@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core.categories import known_categories
 from robustxai.core.errors import InputError
+from robustxai.core.model.adapters.xgboost import XgboostAdapter
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.verify._ensemble import Ensemble, Split, Tree
 from robustxai.verify._model import LINKS, Input, cannot_encode
@@ -24,9 +24,11 @@ _OBJECTIVES = {
 }
 
 
-def read(model: Any, booster: Any, X: Any, every_round: bool = False) -> Ensemble:
+def read(adapter: XgboostAdapter, X: pd.DataFrame | None, every_round: bool = False) -> Ensemble:
+    """``X`` has the model's columns in its order."""
     import xgboost
 
+    model, booster = adapter.model, adapter.booster
     learner = json.loads(booster.save_raw("json"))["learner"]
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     links = [link for link, names in _OBJECTIVES.items() if objective in names.split()]
@@ -63,7 +65,7 @@ def read(model: Any, booster: Any, X: Any, every_round: bool = False) -> Ensembl
     def leaves_of(table: Any) -> IntArray:
         matrix = xgboost.DMatrix(table, enable_categorical=True)
         leaves = booster.predict(matrix, pred_leaf=True, **options)
-        return leaves.reshape(len(table), -1).astype(np.int64)
+        return leaves.reshape(table.shape[0], -1).astype(np.int64)
 
     def edited(values: Mapping[tuple[int, int], float]) -> Any:
         whole, twin = json.loads(booster.save_raw("json")), deepcopy(model)
@@ -77,36 +79,44 @@ def read(model: Any, booster: Any, X: Any, every_round: bool = False) -> Ensembl
     classes = (
         [0, 1] if objective == "binary:logistic" else [*range(n_groups)] if n_groups > 1 else None
     )
-    names = booster.feature_names or [f"x{j}" for j in range(booster.num_features())]
-    kinds = booster.feature_types or [""] * len(names)
-    table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(columns=names)
-    try:
-        known = known_categories(booster, table) if booster.feature_names else {}
-        labels, unsure = {str(column): values for column, values in known.items()}, False
-    except InputError:
-        if table is X:
-            raise
-        labels, unsure = {}, True
     words = "probability of class 1" if objective == "binary:logistic" else "output"
     # The stock Booster.predict would go on past the best round, unless told not to.
     early = model is booster and used.stop < len(stored["trees"])
     return Ensemble(
-        inputs=[
-            Input(n, k == "c", labels.get(n), unsure and k == "c")
-            for n, k in zip(names, kinds, strict=True)
-        ],
-        named=bool(booster.feature_names),
+        inputs=_inputs(adapter, X),
+        named=adapter.names is not None,
         classes=classes,
         link=LINKS[links[0]],
         output=words,
         scope=f", after its best round ({rounds})" * early,
         real=real,
+        adapter=adapter,
         trees=[*map(_tree, stored["trees"][used], stored["tree_info"])],
         precision=np.float32,
+        sparse_zero_is_missing=True,
         raw=raw,
         leaves_of=leaves_of,
         edited=edited,
     )
+
+
+def _inputs(adapter: XgboostAdapter, X: pd.DataFrame | None) -> list[Input]:
+    names = adapter.names or [f"x{j}" for j in range(adapter.booster.num_features())]
+    inputs = [*map(Input, names)]
+    for j in adapter.categorical_places:
+        cells = pd.Series(name=names[j], dtype=object) if X is None else X.iloc[:, j]
+        try:
+            spec = adapter.category_spec(j, cells)
+        except InputError:
+            if X is not None:
+                raise
+            inputs[j] = Input(names[j], True, unsure=True)
+            continue
+        labels = None if spec is None else spec.categories
+        if spec and labels is None and cells.dtype == "category":
+            labels = cells.cat.categories.tolist()  # whose codes XGBoost itself would then take
+        inputs[j] = Input(names[j], True, labels, unsure=spec is not None and labels is None)
+    return inputs
 
 
 def _tree(stored: dict[str, Any], group: int) -> Tree:

@@ -1,31 +1,28 @@
 """The one door to a model: rows in, one checked score a row out."""
 
 from collections.abc import Hashable, Iterable
+from copy import copy
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from pandas.api.types import infer_dtype
 
-from robustxai.core._polars import polars_types, to_polars
-from robustxai.core.errors import InputError, ModelError, Unanswered, check_count, suggest
-from robustxai.core.models import find_predictor, match_columns
-from robustxai.core.tables import as_rows, as_table, require_columns, take, untensored
+from robustxai.core.errors import InputError, ModelError, check_count, suggest
+from robustxai.core.model.adapters import Gives, adapter_for
+from robustxai.core.model.connection import Connection
+from robustxai.core.model.forms import Form
+from robustxai.core.model.replies import Reply, are_labels, sum_to_one
+from robustxai.core.tables import as_rows, as_table, require_columns, setup_rows, take
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
 
-#: What the model said: a number, a label or a row of numbers for each row it was sent.
-Reply = NDArray[Any]
 #: float32 models differ this much between calls, relative to their answers.
 ROUNDING = 1e-5
 #: Sums of squares overflow for answers larger than this, and vanish for those under its inverse.
 LARGEST = 1e140
 
-_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
 _ROWS_TO_FIND_LABELS = 10_000
-_ROWS_TO_FIND_SHAPE = 16
 
 
 def noise_variance(drift: FloatArray, scores: FloatArray) -> float:
@@ -38,56 +35,95 @@ class BlackBox:
     """Any model as a function from rows like ``X`` to one score a row.
 
     ``model`` is a fitted estimator, pipeline or booster, one of its methods, or a function of a
-    table. ``output`` picks the class (or the column of a wider reply) to score. Left out, it is
-    the second of two classes, and each row's own predicted class when there are more.
+    table. ``output`` picks the class, label or target (or the column of a wider reply) to score.
+    Left out, it is the second of two classes, and each row's own predicted class when there are
+    more. Among several labels or targets, one must be picked.
 
     The model is sent at most ``max_cells`` cells a call. ``n_queries`` counts the rows sent.
     """
 
+    output: Hashable
+
     def __init__(
         self, model: Any, X: Table, *, output: Hashable = None, max_cells: int = BATCH_CELLS
     ) -> None:
-        X = as_table(X)
-        self._predictor = predictor = find_predictor(model)
-        self._max_cells = check_count("max_cells", max_cells)
-        self._polars = None if predictor.needs_pandas else polars_types(X)
-        self.n_queries = 0
-        self.classes = predictor.classes
-        #: The columns of a DataFrame that the model takes, in its order.
-        self.columns: list[Hashable] | None = None
-        if isinstance(X, pd.DataFrame):
-            names = predictor.input_names
-            self.columns = match_columns(names, X.columns) if names else list(X.columns)
+        self._open(model, X, output, max_cells)
+        if self.has_several_targets and self.output is None:
+            self.output = self.adapter.main_target
+            self.require_one_output()
 
-        first = self._send(take(X, slice(_ROWS_TO_FIND_SHAPE)))
-        sample = _flatten(first)
-        self._shape = sample.shape[1:]
-        text = sample.ndim == 1 and infer_dtype(sample) not in _NUMBER_KINDS
-        self._labels = sample.ndim == 1 and (predictor.gives_labels or text or output is not None)
+    @classmethod
+    def of(cls, model: Any, X: Table, output: Hashable, *, all_targets: bool = False) -> "BlackBox":
+        """The door to a model, which may be one already.
+
+        With ``all_targets``, none of several labels or targets need be picked.
+        """
+        if isinstance(model, cls):
+            if output is not None:
+                raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
+            return model
+        if not all_targets:
+            return cls(model, X, output=output)
+        box = cls.__new__(cls)
+        box._open(model, X, output, BATCH_CELLS)
+        return box
+
+    def _open(self, model: Any, X: Table, output: Hashable, max_cells: int) -> None:
+        self._max_cells = check_count("max_cells", max_cells)
+        self.adapter = adapter = adapter_for(model)
+        self.connection, X = Connection(adapter, X), as_table(X)
+        self._call = self.connection.caller
+        self.classes = adapter.classes
+        #: Whether ``classes`` are labels or targets that are each answered, and not rival classes.
+        self.has_several_targets = False
+        #: Whether ``classes`` are only the places of the reply's columns, for want of labels.
+        self.is_by_position = False
+
+        sample = self.connection.send(take(X, setup_rows(len(X))))
+        self._labels = sample.ndim == 1 and (
+            adapter.gives == Gives.LABEL or are_labels(sample) or self._picks_label(output)
+        )
         # A function does not list its labels, so a rare one may turn up later.
         self._open_ended = self._labels and self.classes is None and output is None
         if self._labels and self.classes is None:
             self.classes = self._find_labels(X, output)
         elif not self._labels:
-            self._name_columns(first, self._check(sample, len(sample)), output)
+            self._name_columns(self._check(sample), output, pd.DataFrame(X).columns)
         self.output = self._choose(output)
 
-    @classmethod
-    def of(cls, model: Any, X: Table, output: Hashable) -> "BlackBox":
-        """The door to a model, which may be one already."""
-        if not isinstance(model, cls):
-            return cls(model, X, output=output)
-        if output is not None:
-            raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
-        return model
+    @property
+    def n_queries(self) -> int:
+        return self._call.n_queries
+
+    @n_queries.setter
+    def n_queries(self, count: int) -> None:
+        self._call.n_queries = count
+
+    @property
+    def columns(self) -> list[Hashable] | None:
+        """The columns of a DataFrame that the model takes, in its order."""
+        return self.connection.inputs.columns
+
+    def with_form(self, column: Hashable, form: Form) -> Self:
+        """A door that sends this column in another form. Both count each other's queries."""
+        other = copy(self)
+        other.connection = self.connection.with_form(column, form)
+        return other
+
+    def threshold(self, output: Hashable) -> float | None:
+        """The probability of this class at which the model's own decision turns, if it has one."""
+        cut, classes = self.adapter.threshold, self.classes or []
+        if len(classes) != 2 or self.has_several_targets or cut is None:
+            return cut
+        return cut if output == classes[1] else 1 - cut
 
     def require_one_output(self) -> None:
         """Refuse a model of many classes, unless one of them was picked."""
         if self.classes is not None and self.output is None:
-            raise InputError(
-                "This follows one class. Pick it with output= (--output). "
-                + suggest("", self.classes)
-            )
+            opening = "This follows one class. Pick it"
+            if self.has_several_targets:
+                opening = f"The model gives {len(self.classes)} labels or targets. Pick one"
+            raise InputError(f"{opening} with output= (--output). {suggest('', self.classes)}")
 
     def inputs(self, X: Table) -> Table:
         """The columns of ``X`` that the model takes."""
@@ -103,20 +139,25 @@ class BlackBox:
     @property
     def gives(self) -> Literal["value", "label", "probability", "score"]:
         """What kind of answer a row's score is taken from."""
-        if self.classes is None:
+        if self.classes is None or self.has_several_targets:
             return "value"
         if self._labels:
             return "label"
         if self._probabilities:
             return "probability"
-        return "score" if self._predictor.classes else "value"
+        return "score" if self.adapter.classes else "value"
 
     def describe(self, outputs: Iterable[Hashable] = (), fixed: Hashable = None) -> str:
         """What the score is, in words, for rows with these ``outputs``, or a ``fixed`` class."""
         if self.classes is None:
             return "model output"
         output = self.output if fixed is None else fixed
+        if self.has_several_targets:
+            return self._call.targets.get(output, f"output {output!r}")
         which = "each row's predicted class" if output is None else f"class {output!r}"
+        if self.is_by_position and isinstance(output, int):
+            # The model's own labels may be 1 and 2, and then "class 1" would name the other.
+            which = f"the {_ordinal(output + 1)} class"
         if self.output is not None and set(outputs) - {self.output}:
             which += ", or the row's own where X did not have it"
         if self.gives == "label":
@@ -132,7 +173,10 @@ class BlackBox:
         parts = batches(len(X), X.shape[1], self._max_cells)
         tables = [X] if len(parts) == 1 else (take(X, part) for part in parts)
         spare = spare and len(parts) == 1
-        replies = [self._check(_flatten(self._send(t, spare, gaps)), len(t), gaps) for t in tables]
+        replies = [
+            self._check(self.connection.send(table, spare=spare, gaps=gaps), gaps)
+            for table in tables
+        ]
         return replies[0] if len(replies) == 1 else np.concatenate(replies)
 
     def outputs(self, reply: Reply) -> list[Hashable]:
@@ -159,6 +203,13 @@ class BlackBox:
             return (reply == output).astype(np.float64)
         return reply[:, self.classes.index(output)]
 
+    def _picks_label(self, output: Hashable) -> bool:
+        """Whether ``output`` makes labels of one number a row, and does not name its column."""
+        if output is None:
+            return False
+        names = self._call.columns or []
+        return as_spelt_in(output, names) not in names
+
     def _find_labels(self, X: Table, output: Hashable) -> list[Any]:
         seen = pd.unique(self.ask(take(X, slice(_ROWS_TO_FIND_LABELS)))).tolist()
         seen.sort(
@@ -173,26 +224,43 @@ class BlackBox:
             )
         return seen
 
-    def _name_columns(self, raw: Any, sample: Reply, output: Hashable) -> None:
+    def _name_columns(self, sample: Reply, output: Hashable, inputs: pd.Index) -> None:
+        """Say what the columns of a reply are, or refuse it if that is unclear."""
+        adapter, names = self.adapter, self._call.columns
+        if self._call.has_text_columns and output is None:
+            raise InputError(
+                "The model's reply has both words and numbers. Pick the column to look at with "
+                f"output= (--output). {suggest('', names or ())}"
+            )
         if sample.ndim == 1:
             self.classes = None
             return
-        self._probabilities = bool(
-            (sample >= 0).all() and np.allclose(sample.sum(axis=1), 1, atol=1e-3)
-        )
-        if self.classes is None or len(self.classes) != sample.shape[1]:
-            self.classes = list(getattr(raw, "columns", range(sample.shape[1])))
-            if output is None and not self._probabilities:
+        width, self._probabilities = sample.shape[1], sum_to_one(sample)
+        is_stated = self.classes is not None and len(self.classes) == width
+        if not is_stated:
+            self.classes = names or [*range(width)]
+            self.is_by_position = self.classes == [*range(width)]
+        if adapter.has_several_targets or adapter.gives == Gives.VALUE or self._call.targets:
+            self.has_several_targets = True
+        elif is_stated:
+            # Two classes' probabilities must sum to 1. If these do not, they are two labels'.
+            is_pair = width == 2 and adapter.gives == Gives.PROBABILITY
+            self.has_several_targets = is_pair and not self._probabilities
+        elif not self._probabilities:
+            echoes = not self.is_by_position and inputs.isin(names or []).any()
+            if output is None and (echoes or sample.min() < 0 or sample.max() > 1):
                 raise InputError(
-                    f"The model gives {sample.shape[1]} values a row that are not class "
-                    f"probabilities. Pick one with output=. {suggest('', self.classes)}"
+                    f"The model gives {width} values a row that are not class probabilities. "
+                    f"Pick one with output= (--output). {suggest('', self.classes or ())}"
                 )
+            self.has_several_targets = True
 
     def _choose(self, output: Hashable) -> Hashable:
         if self.classes is None:
             return None
         if output is None:
-            return self.classes[1] if len(self.classes) == 2 else None
+            is_binary = len(self.classes) == 2 and not self.has_several_targets
+            return self.classes[1] if is_binary else None
         if (output := as_spelt_in(output, self.classes)) not in self.classes:
             raise InputError(
                 f"output={output!r} is not among the model's answers. "
@@ -200,59 +268,8 @@ class BlackBox:
             )
         return output
 
-    def _conform(self, X: Table) -> Table:
-        """``X`` as the model was fitted on it."""
-        names, n_unnamed = self._predictor.input_names, self._predictor.n_unnamed
-        if isinstance(X, pd.DataFrame):
-            if not X.index.equals(plain := pd.RangeIndex(len(X))):
-                X = X.set_axis(plain)
-            if self.columns is not None and list(X.columns) != self.columns:
-                X = X[match_columns([str(c) for c in self.columns], X.columns)]
-            elif self.columns is None and names:
-                X = X[match_columns(names, X.columns)]
-            if n_unnamed and all(isinstance(column, str) for column in X.columns):
-                X = X.to_numpy()
-        elif (columns := self.columns or names) and not n_unnamed:
-            if X.shape[1] != len(columns):
-                raise InputError(f"The model takes {len(columns)} columns, not {X.shape[1]}.")
-            X = pd.DataFrame(X, columns=columns).infer_objects()
-        if n_unnamed and X.shape[1] != n_unnamed:
-            raise InputError(
-                f"The model takes {n_unnamed} columns, not {X.shape[1]}, and does not name them. "
-                "Leave out the others, and keep the order that it was fitted on."
-            )
-        return X
-
-    def _send(self, X: Table, spare: bool = False, gaps: bool = False) -> Any:
-        X = self._conform(X) if spare else self._conform(X).copy()  # models write to their input
-        n_rows = len(X)
-        self.n_queries += n_rows
-        given = to_polars(X, self._polars) if self._polars and isinstance(X, pd.DataFrame) else X
-        try:
-            reply = untensored(self._predictor.predict(given))
-            if n_rows == 1 and np.shape(reply) == getattr(self, "_shape", ()):
-                reply = np.asarray(reply)[None]  # a squeeze has taken the rows' axis too
-            shape = np.shape(reply)
-        except ModelError as error:
-            if gaps and isinstance(error, Unanswered):
-                return error.reply
-            raise
-        except (Exception, SystemExit) as error:
-            raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
-        if shape[:1] != (n_rows,) or len(shape) > 2 or 0 in shape:
-            raise ModelError(
-                f"The model was sent {n_rows} rows and gave a reply of shape {shape}. "
-                "It must give one answer, or one row of class scores, for each row."
-            )
-        if isinstance(reply, pd.Series | pd.DataFrame) and _is_shuffled(reply.index):
-            raise ModelError("The model's reply is not in the order of the rows that it was sent.")
-        return reply
-
-    def _check(self, reply: Reply, n_rows: int, gaps: bool = False) -> Reply:
-        if reply.shape[1:] != self._shape:
-            raise ModelError(
-                f"The model's reply changed shape, from {(n_rows, *self._shape)} to {reply.shape}."
-            )
+    def _check(self, reply: Reply, gaps: bool = False) -> Reply:
+        n_rows = len(reply)
         if (bad := pd.isna(reply)).any():
             reply = np.where(bad, np.nan, reply)
         if not self._labels:
@@ -272,13 +289,7 @@ class BlackBox:
         return reply
 
 
-def _is_shuffled(index: pd.Index) -> bool:
-    """Whether this is the index that was sent, in another order. A short one may be by chance."""
-    if len(index) < 8 or index.dtype.kind != "i" or index.is_monotonic_increasing:
-        return False
-    return np.array_equal(np.sort(index), np.arange(len(index)))
-
-
-def _flatten(raw: Any) -> Reply:
-    reply = np.asarray(raw)
-    return reply[:, 0] if reply.ndim == 2 and reply.shape[1] == 1 else reply
+def _ordinal(n: int) -> str:
+    words = ["first", "second", "third"]
+    suffix = "th" if n % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(n % 10, "th")
+    return words[n - 1] if n <= len(words) else f"{n}{suffix}"
