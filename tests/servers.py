@@ -11,8 +11,8 @@ import pandas as pd
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.rows = pd.DataFrame(**body["dataframe_split"])
+        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.rows = pd.DataFrame(**json.loads(self.body)["dataframe_split"])
         self.server.requests.append(self)
         with suppress(ConnectionError):
             self.server.answer(self)
@@ -35,6 +35,11 @@ class Handler(BaseHTTPRequestHandler):
         self.send(b" ", Content_Length=10**6)
         while not self.server.closing.wait(0.05):
             self.wfile.write(b" ")
+
+    def drip_headers(self):
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+        while not self.server.closing.wait(0.05):
+            self.wfile.write(b"a")
 
     def log_message(self, *_):
         pass

@@ -47,17 +47,21 @@ class _Cluster(Workers):
             self._client.submit(_on_worker, code_version(), *self._errand.pack(call), pure=False): i
             for i, call in enumerate(calls)
         }
-        try:
-            for future in as_completed(positions, loop=self._client.loop):
-                position = positions.pop(future)
-                if calls[position].keep and future.status == "finished":
-                    yield position, Kept(future)
-                else:
-                    yield position, pickle.loads(future.result())
-        except KilledWorker as error:
-            raise RunError("A task killed several workers, perhaps for lack of memory.") from error
-        except (CancelledError, OSError) as error:
-            raise RunError(f"The cluster was lost: {error}") from error
+        for future in as_completed(positions, loop=self._client.loop):
+            position = positions.pop(future)
+            if calls[position].keep and future.status == "finished":
+                yield position, Kept(future)
+                continue
+            try:
+                result = future.result()
+            except KilledWorker as error:
+                message = "A task killed several workers, perhaps for lack of memory."
+                raise RunError(message) from error
+            except (CancelledError, OSError) as error:
+                if future.status == "error":  # the task's own, such as a file that it lacks
+                    raise
+                raise RunError(f"The cluster was lost: {error}") from error
+            yield position, pickle.loads(result)
 
     def share(self, value: Any) -> Kept:
         # Unlike a scattered value, this survives its worker.

@@ -1,38 +1,58 @@
 """A model behind an HTTP endpoint that speaks MLflow's scoring protocol."""
 
-import ipaddress
 import json
+import sys
 import time
+from datetime import datetime
+from functools import partial
 from typing import Any
 
-import httpx
 import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import (
-    InputError,
     ModelError,
     ModelUnavailable,
     Unanswered,
     check_between,
     check_count,
 )
-from robustxai.core.text import printable
+from robustxai.core.progress import shown
 from robustxai.core.types import Table
+from robustxai.io._connection import Connection, Response
+from robustxai.io._redaction import quote
 
-_BUSY = (408, 429, 502, 503, 504)
+_OK, _TOO_LARGE, _RATE_LIMITED, _FAILED = 200, 413, 429, 500
+_PASSING = (None, 408, _RATE_LIMITED, _FAILED, 502, 503, 504)
 _REJECTED = (400, 422)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
+_FIRST_PAUSE, _LONGEST_PAUSE, _ANNOUNCED_PAUSE = 0.5, 30.0, 5.0
 _BYTES_A_ROW = 20_000
-_QUOTED = 300
+_TIMESTAMPS = (datetime, np.datetime64)
 
 
 class Endpoint:
-    """A function of a table that posts it to ``url``, ``batch_rows`` rows at a time.
+    """A function of a table that posts it to a scoring server.
 
-    A request that takes over ``timeout`` seconds, or meets a busy or broken connection, is tried
-    ``retries`` more times. No more than ``max_queries`` rows are ever sent, retries included.
-    ``token`` is sent as a bearer token, and never shown.
+    No error or ``repr`` shows the credentials or the cells that were sent. A pickle does hold the
+    credentials, and each copy counts its own queries.
+
+    Parameters
+    ----------
+    url
+        The server's address. It may hold ``user:password@`` and a query.
+    token
+        Sent as a bearer token.
+    batch_rows
+        Rows in one request. It is halved whenever the server answers 413.
+    timeout
+        Seconds for one whole exchange.
+    retries
+        Further tries after a time-out, a broken connection, or status 408, 500, 502, 503 or 504.
+        With 0, nothing is tried again.
+    patience
+        The most seconds that one request pauses in all. Status 429 is tried again until then.
+    max_queries
+        The most rows to send, retries included.
     """
 
     def __init__(
@@ -43,113 +63,145 @@ class Endpoint:
         batch_rows: int = 5000,
         timeout: float = 60.0,
         retries: int = 2,
+        patience: float = 300.0,
         max_queries: int = 10_000_000,
     ) -> None:
         self._batch_rows = check_count("batch_rows", batch_rows)
-        self._timeout = check_between("timeout", timeout, 0)
         self._retries = check_count("retries", retries, minimum=0)
+        self._patience = check_between("patience", patience, 0)
         self._max_queries = check_count("max_queries", max_queries)
-        self.n_queries = 0
-        try:
-            address = httpx.URL(url)
-        except httpx.InvalidURL:
-            address = httpx.URL()
-        if address.scheme not in ("http", "https") or not address.host:
-            raise InputError("The endpoint must be a URL like http://127.0.0.1:5000/invocations.")
-        self._url = address.copy_with(path="/invocations") if address.path == "/" else address
+        self._connection = Connection(url, token, check_between("timeout", timeout, 0))
         #: The URL without a password or a query, either of which may be a secret.
-        self.name = str(self._url.copy_with(userinfo=b"", query=None, fragment=None))
-        token = (token or "").strip()
-        if not (token.isascii() and token.isprintable()):
-            raise InputError("The token has a character that cannot be sent in a header.")
-        local = _is_loopback(address.host)
-        if (token or address.password) and address.scheme == "http" and not local:
-            raise InputError("Over http, anyone on the way could read the token. Use https.")
-        secrets = [token, address.password, *address.params.values()]
-        self._secrets = [secret for secret in secrets if secret]
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=self._timeout,
-            trust_env=not local,  # a proxy has no business with this machine's own servers
-        )
+        self.name = self._connection.name
+        self.n_queries = 0
+        self._fields: list[str] | None = None
+        self._answered_row: pd.DataFrame | None = None
+        self._refuses_with_500 = False
 
     def __repr__(self) -> str:
         return f"Endpoint({self.name!r})"
 
     def __call__(self, X: Table) -> Any:
-        table, answers = pd.DataFrame(X), []
-        for start in range(0, len(table), self._batch_rows):
-            batch = table.iloc[start : start + self._batch_rows]
-            answers += self._predictions(self._post(_request(batch), len(batch)), len(batch))
-        try:
-            reply = pd.DataFrame(answers)
-        except (TypeError, ValueError, AttributeError):
-            raise self._failure("gave answers of several shapes") from None
+        table = pd.DataFrame(X)
+        answers: list[Any] = []
+        while len(answers) < len(table):
+            answers += self._ask(table.iloc[len(answers) : len(answers) + self._batch_rows])
+        reply = self._as_frame(answers)
         if reply.isna().any(axis=None) or reply.isin([np.inf, -np.inf]).any(axis=None):
             raise Unanswered(f"{self.name} left some rows without an answer.", reply)
         return reply
 
-    def _post(self, body: bytes, n_rows: int) -> bytes:
-        for attempt in range(self._retries + 1):
-            if self.n_queries + n_rows > self._max_queries:
-                raise ModelUnavailable(
-                    f"The budget of {self._max_queries:,} queries is spent. Raise it, or use "
-                    "fewer rows."
-                )
-            self.n_queries += n_rows
-            pause = _FIRST_PAUSE * 2**attempt
-            try:
-                response, content = self._exchange(body, n_rows)
-            except httpx.TimeoutException:
-                problem = f"did not answer within {self._timeout:g} seconds"
-            except httpx.HTTPError as error:
-                problem = f"could not be reached, or broke off ({self._quote(str(error))})"
+    def _ask(self, batch: pd.DataFrame) -> list[Any]:
+        """The batch's predictions, or none if it must be sent again in smaller parts."""
+        body, refused = _request(batch), False
+        response, tries = self._persist(body, len(batch), hurry=self._refuses_with_500)
+        if response.status == _FAILED and self._retries and self._still_answers(len(batch)):
+            # The server is well now. If it fails again, then it is the model, on these rows.
+            response, tries = self._post(body, len(batch)), tries + 1
+            if response.status == _FAILED:
+                refused = self._refuses_with_500 = True
+        if response.status == _TOO_LARGE and len(batch) > 1:
+            self._batch_rows = len(batch) // 2
+            return []
+        if refused or response.status in _REJECTED:
+            raise ModelError(f"{self.name} {self._problem(response, body)}")
+        if response.status != _OK:
+            raise self._failure(self._problem(response, body) + self._efforts(response, tries))
+        answers = self._predictions(response, body, len(batch))
+        self._answered_row = batch.iloc[:1].copy()
+        return answers
+
+    def _still_answers(self, n_rows: int) -> bool:
+        """Whether a row that was answered still is, in a batch as long as the one that failed."""
+        if self._answered_row is None:
+            return False
+        body = _request(self._answered_row.iloc[[0] * n_rows])
+        return self._persist(body, n_rows)[0].status == _OK
+
+    def _persist(self, body: bytes, n_rows: int, hurry: bool = False) -> tuple[Response, int]:
+        """The last response and the number of tries. In a ``hurry``, no pause follows a 500."""
+        tries, failures, waited, backoff = 0, 0, 0.0, _FIRST_PAUSE
+        while True:
+            response, tries = self._post(body, n_rows), tries + 1
+            if response.status != _RATE_LIMITED:
+                failures += 1
+            if response.status not in _PASSING or not self._retries or failures > self._retries:
+                return response, tries
+            if hurry and response.status == _FAILED:
+                continue
+            left = self._patience - waited
+            if response.retry_after is None:
+                pause, backoff = min(backoff, left), min(2 * backoff, _LONGEST_PAUSE)
             else:
-                if (status := response.status_code) == 200:
-                    return content
-                problem = f"answered with status {status}: {self._quote(content)}"
-                if status in _REJECTED:
-                    raise ModelError(f"{self.name} {problem}")
-                if status not in _BUSY:
-                    raise self._failure(problem)
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = float(asked)
-            if attempt < self._retries:
-                time.sleep(min(pause, _LONGEST_PAUSE))
-        raise self._failure(problem + f", in {self._retries + 1} tries" * bool(self._retries))
+                pause = max(response.retry_after, _FIRST_PAUSE)
+            if left <= 0 or pause > left:
+                return response, tries
+            if pause >= _ANNOUNCED_PAUSE and shown():
+                print(f"{self.name} is busy. Waiting {pause:.0f} seconds.", file=sys.stderr)
+            time.sleep(pause)
+            waited += pause
 
-    def _exchange(self, body: bytes, n_rows: int) -> tuple[httpx.Response, bytes]:
-        # httpx times each read, so a server that drips its reply would never be timed out.
-        deadline, content = time.monotonic() + self._timeout, bytearray()
-        headers = {"Content-Type": "application/json"}
-        with self._client.stream("POST", self._url, content=body, headers=headers) as response:
-            for chunk in response.iter_bytes():
-                content += chunk
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("")
-                if len(content) > _BYTES_A_ROW * (n_rows + 50):
-                    raise self._failure("sent a reply that is far too long")
-        return response, bytes(content)
+    def _post(self, body: bytes, n_rows: int) -> Response:
+        """Post one body, once, and give the raw status and text."""
+        if self.n_queries + n_rows > self._max_queries:
+            raise ModelUnavailable(
+                f"The budget of {self._max_queries:,} queries is spent. Raise it, or use "
+                "fewer rows."
+            )
+        self.n_queries += n_rows
+        return self._connection.post(body, _BYTES_A_ROW * (n_rows + 50))
 
-    def _predictions(self, content: bytes, n_rows: int) -> list[Any]:
+    def _predictions(self, response: Response, body: bytes, n_rows: int) -> list[Any]:
         try:
-            reply = json.loads(content)
-        except ValueError:
+            reply = json.loads(response.text)
+        except (ValueError, RecursionError):
             reply = None
         answers = reply.get("predictions") if isinstance(reply, dict) else reply
         if not isinstance(answers, list):
-            raise self._failure(f'gave no list of "predictions": {self._quote(content)}')
+            raise self._failure(f'gave no list of "predictions": {self._quote(response, body)}')
         if len(answers) != n_rows:
             raise self._failure(f"gave {len(answers)} predictions for {n_rows} rows")
         return answers
 
-    def _quote(self, said: bytes | str) -> str:
-        """The start of what the other side said, which may echo our secrets."""
-        text = said if isinstance(said, str) else said.decode(errors="replace")
-        for secret in self._secrets:
-            for form in (secret, json.dumps(secret)[1:-1], secret.replace("/", "\\/")):
-                text = text.replace(form, "***")
-        return printable(" ".join(text.split())[:_QUOTED])
+    def _as_frame(self, answers: list[Any]) -> pd.DataFrame:
+        """A row for each answer. Records are read by name, into the same columns in every call."""
+        kinds = {type(answer) for answer in answers if answer is not None}
+        if len(kinds) > 1 and kinds & {dict, list}:
+            raise self._failure("gave answers of several shapes")
+        if kinds == {list}:
+            return pd.DataFrame([answer or [] for answer in answers])
+        if kinds != {dict} and (kinds or self._fields is None):
+            return pd.DataFrame(answers)
+        orders = {tuple(answer) for answer in answers if answer}
+        names = {name for order in orders for name in order}
+        if self._fields is None:
+            # An order that varies means nothing, and must not pick the class to explain.
+            self._fields = list(orders.pop()) if len(orders) == 1 else sorted(names)
+        if not names.issubset(self._fields):
+            raise self._failure("gave answers of several shapes")
+        return pd.DataFrame([answer or {} for answer in answers], columns=self._fields)
+
+    def _problem(self, response: Response, body: bytes) -> str:
+        if response.status is not None:
+            return f"answered with status {response.status}: {self._quote(response, body)}"
+        if response.text:
+            return f"could not be reached, or broke off ({self._quote(response, body)})"
+        return f"did not answer within {self._connection.timeout:g} seconds"
+
+    def _efforts(self, response: Response, tries: int) -> str:
+        """What was tried before giving up, in words."""
+        if response.status == _TOO_LARGE:
+            return ", even for a single row"
+        words = f", in {tries} tries" if tries > 1 else ""
+        if response.retry_after:
+            words += f". It asks for a pause of {response.retry_after:,.0f} seconds"
+        if self._retries and (response.retry_after or response.status == _RATE_LIMITED):
+            words += f". A request waits at most {self._patience:g} seconds, so try again later"
+        return words
+
+    def _quote(self, response: Response, body: bytes) -> str:
+        sent = json.loads(body)["dataframe_split"]
+        return quote(response.text, self._connection.secrets, sent["columns"], sent["data"])
 
     def _failure(self, problem: str) -> ModelUnavailable:
         return ModelUnavailable(f"{self.name} {problem.rstrip('.')}.")
@@ -159,17 +211,21 @@ def _request(batch: pd.DataFrame) -> bytes:
     # pandas' own JSON rounds numbers, which can move a row across a tree's threshold.
     cells = batch.astype(object).where(batch.notna(), None).to_numpy().tolist()
     split = {"columns": batch.columns.tolist(), "data": cells}
-    return json.dumps({"dataframe_split": split}, default=_plain, allow_nan=False).encode()
+    plain = partial(_plain, timespec=_timespec(cells))
+    return json.dumps({"dataframe_split": split}, default=plain, allow_nan=False).encode()
 
 
-def _plain(cell: Any) -> Any:
-    return (
-        cell.item() if isinstance(cell, np.generic) else getattr(cell, "isoformat", cell.__str__)()
-    )
+def _timespec(cells: list[list[Any]]) -> str:
+    """The precision that holds every timestamp. A server parses all by the first one's format."""
+    times = [pd.Timestamp(c) for row in cells for c in row if isinstance(c, _TIMESTAMPS)]
+    if any(moment.nanosecond for moment in times):
+        return "nanoseconds"
+    return "microseconds" if any(moment.microsecond for moment in times) else "seconds"
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def _plain(cell: Any, timespec: str) -> Any:
+    if isinstance(cell, _TIMESTAMPS):
+        return pd.Timestamp(cell).isoformat(timespec=timespec)
+    if isinstance(cell, np.generic):
+        return cell.item()
+    return getattr(cell, "isoformat", cell.__str__)()

@@ -106,6 +106,11 @@ def test_a_models_error_comes_back_from_a_worker_as_itself(dask):
             explainer(X, **where)
 
 
+def test_a_tasks_own_missing_file_is_not_a_lost_cluster(dask, tmp_path):
+    with workers(1, dask[0], tmp_path) as crew, pytest.raises(FileNotFoundError, match="absent"):
+        list(crew.run([Call(open, (tmp_path / "absent",))]))
+
+
 def test_workers_do_not_take_more_threads_than_there_are_cores(dask, tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     for jobs, scheduler, most in [(2, None, max(os.cpu_count() // 2, 1)), (1, dask[0], 1)]:
