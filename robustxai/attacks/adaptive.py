@@ -20,6 +20,7 @@ from robustxai.core.tables import take
 from robustxai.core.types import BoolArray, FloatArray, IntArray, Table
 
 DISCRIMINATORS = ("forest", "lightgbm", "checks", "average")
+MAX_QUERIES = 100_000_000
 _MIN_ROWS = 40
 _MAX_EXPLAINED = 400
 _HELD_OUT = 0.25
@@ -63,7 +64,7 @@ class Adaptive(Switch):
 
     def _check_options(self) -> None:
         check_between("min_fidelity", self.min_fidelity, 0, 1, closed=True)
-        check_count("max_queries", self.max_queries)
+        check_count("max_queries", self.max_queries, maximum=MAX_QUERIES)
         if not callable(self.explainer) or hasattr(self.explainer, "schema"):
             raise InputError("Pass the explainer's class, or a function of (model, X) to make it.")
         try:

@@ -61,8 +61,10 @@ def suggest(wrong: object, options: Iterable[object]) -> str:
     return "Choose from " + ", ".join(map(repr, options[:12])) + more
 
 
-def check_count(name: str, value: object, *, minimum: int = 1) -> int:
-    """``value`` as an int, if it is a whole number of at least ``minimum``."""
+def check_count(name: str, value: object, *, minimum: int = 1, maximum: float = math.inf) -> int:
+    """``value`` as an int, if it is a whole number from ``minimum`` to ``maximum``."""
+    if isinstance(value, Real) and not value <= maximum and maximum < math.inf:
+        raise InputError(f"{name} must be at most {maximum:,}, not {value!r}.")
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)

@@ -14,6 +14,7 @@ from robustxai.explainers._driver import Asking, Case, Estimate
 from robustxai.explainers._sample_size import SampleSize, walk_cost
 from robustxai.explainers._tally import Tally
 from robustxai.explainers.base import GeneratorExplainer
+from robustxai.explainers.budget import MAX_IN_BATCHES, check_budget
 from robustxai.explainers.explanation import Explanation
 from robustxai.generators import Generator
 
@@ -40,6 +41,7 @@ class Ime(GeneratorExplainer):
 
     name = "ime"
     additive = True
+    max_samples = MAX_IN_BATCHES
 
     def __init__(
         self,
@@ -57,6 +59,7 @@ class Ime(GeneratorExplainer):
     ) -> None:
         self.error = None if error is None else check_between("error", error, 0)
         self.confidence = check_between("confidence", confidence, 0, 1)
+        check_budget(n_samples, self.max_samples)
         super().__init__(
             model,
             X,

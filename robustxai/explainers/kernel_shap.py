@@ -18,6 +18,7 @@ from robustxai.explainers._designs import (
 )
 from robustxai.explainers._driver import Asking, Case, Estimate, together
 from robustxai.explainers.base import GeneratorExplainer
+from robustxai.explainers.budget import MAX_IN_BATCHES, check_budget
 from robustxai.generators import Generator
 
 # Values, their sampling variance, and their variance from one background row to the next.
@@ -42,6 +43,7 @@ class KernelShap(GeneratorExplainer):
 
     name = "kernel-shap"
     additive = True
+    max_samples = MAX_IN_BATCHES
 
     def __init__(
         self,
@@ -55,6 +57,7 @@ class KernelShap(GeneratorExplainer):
         groups: Groups | None = None,
         random_state: int | None = 0,
     ) -> None:
+        check_budget(n_samples, self.max_samples)
         super().__init__(
             model,
             X,

@@ -11,6 +11,7 @@ from robustxai.core.seeds import draw_seeds
 from robustxai.core.types import BoolArray, FloatArray, Table
 from robustxai.explainers._driver import Asking, Case, Estimate
 from robustxai.explainers.base import GeneratorExplainer
+from robustxai.explainers.budget import MAX_AT_ONCE, check_budget, most_at_once
 from robustxai.generators import Generator
 
 KEEP_CHANCES = (0.9, 0.7, 0.5, 0.3, 0.1)
@@ -37,6 +38,7 @@ class Lime(GeneratorExplainer):
 
     name = "lime"
     additive = False
+    max_samples = MAX_AT_ONCE
 
     def __init__(
         self,
@@ -51,6 +53,7 @@ class Lime(GeneratorExplainer):
         groups: Groups | None = None,
         random_state: int | None = 0,
     ) -> None:
+        check_budget(n_samples, self.max_samples)
         super().__init__(
             model,
             X,
@@ -62,7 +65,9 @@ class Lime(GeneratorExplainer):
         )
         width = len(self.schema)
         n_samples = max(5000, 32 * width) if n_samples is None else n_samples
-        self.n_samples = check_count("n_samples", n_samples, minimum=max(8 * width, 32))
+        self.n_samples = check_count(
+            "n_samples", n_samples, minimum=max(8 * width, 32), maximum=most_at_once(width)
+        )
         kernel_width = 0.75 * width**0.5 if kernel_width is None else kernel_width
         self.kernel_width = check_between("kernel_width", kernel_width, 0)
         self._chances = np.resize(KEEP_CHANCES, self.n_samples)

@@ -15,6 +15,7 @@ from robustxai.core.seeds import legacy_seed
 from robustxai.core.types import FloatArray, Table
 from robustxai.explainers._driver import Ask, Case, Estimate
 from robustxai.explainers.base import PerturbingExplainer
+from robustxai.explainers.budget import MAX_AT_ONCE, most_at_once
 
 Score = Callable[[FloatArray], FloatArray]
 
@@ -41,6 +42,8 @@ class _Stock(PerturbingExplainer):
     ``n_samples`` goes to the package as its own sample count; ``None`` is its default.
     """
 
+    max_samples = MAX_AT_ONCE
+
     def __init__(
         self,
         model: Any,
@@ -56,7 +59,8 @@ class _Stock(PerturbingExplainer):
         self.schema = Schema(X, categorical=categorical, groups=groups)
         self._background = self.schema.encode(X)
         if n_samples is not None:
-            check_count("n_samples", n_samples, minimum=4 * len(self.schema))
+            width = len(self.schema)
+            check_count("n_samples", n_samples, minimum=4 * width, maximum=most_at_once(width))
         self.n_samples = n_samples
 
     def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:

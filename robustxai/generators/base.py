@@ -12,6 +12,8 @@ from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, draw_seeds, uniforms
 from robustxai.core.types import BoolArray, FloatArray, IntArray, SeedArray, Table, batches
 
+_MAX_SAMPLED_CELLS = 200_000_000
+
 
 class Generator(ABC):
     """Redraws the hidden cells of encoded rows.
@@ -66,7 +68,8 @@ class Generator(ABC):
         rng = self._samples
         if random_state is not None:
             rng = derive_rng(check_seed(random_state), "sample")
-        return self.schema.decode(self.fresh(draw_seeds(rng, check_count("n", n))))
+        n = check_count("n", n, maximum=_MAX_SAMPLED_CELLS // len(self.schema))
+        return self.schema.decode(self.fresh(draw_seeds(rng, n)))
 
     def fresh(self, seeds: SeedArray) -> FloatArray:
         """One encoded row for each seed, with nothing kept."""

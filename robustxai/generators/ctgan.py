@@ -36,9 +36,11 @@ class Ctgan(Generator):
         self, steps: int = 1000, batch_size: int | None = None, pool: int = 10_000
     ) -> None:
         require_extra("ctgan", "The ctgan generator")
-        self.steps = check_count("steps", steps)
-        self.batch_size = None if batch_size is None else check_count("batch_size", batch_size)
-        self.pool = check_count("pool", pool)
+        self.steps = check_count("steps", steps, maximum=1_000_000)
+        self.batch_size = (
+            None if batch_size is None else check_count("batch_size", batch_size, maximum=100_000)
+        )
+        self.pool = check_count("pool", pool, maximum=1_000_000)
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
         if len(matrix) < 2:

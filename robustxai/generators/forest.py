@@ -31,9 +31,9 @@ class Forest(Generator):
     """
 
     def __init__(self, n_trees: int = 30, min_leaf: int = 20, rounds: int = 5) -> None:
-        self.n_trees = check_count("n_trees", n_trees)
-        self.min_leaf = check_count("min_leaf", min_leaf, minimum=2)
-        self.rounds = check_count("rounds", rounds)
+        self.n_trees = check_count("n_trees", n_trees, maximum=1000)
+        self.min_leaf = check_count("min_leaf", min_leaf, minimum=2, maximum=1_000_000)
+        self.rounds = check_count("rounds", rounds, maximum=100)
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
         self._scores = Scores(matrix, self.schema)

@@ -27,8 +27,8 @@ class Kde(Generator):
         self, bandwidth: float | None = None, neighbours: int = 20, max_kernels: int = 10_000
     ) -> None:
         self.bandwidth = None if bandwidth is None else check_between("bandwidth", bandwidth, 0)
-        self.neighbours = check_count("neighbours", neighbours)
-        self.max_kernels = check_count("max_kernels", max_kernels)
+        self.neighbours = check_count("neighbours", neighbours, maximum=1_000_000)
+        self.max_kernels = check_count("max_kernels", max_kernels, maximum=1_000_000)
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
         self._scores = Scores(matrix, self.schema)

@@ -19,7 +19,7 @@ class KMeans(DonorGenerator):
     """
 
     def __init__(self, n_centres: int = 10) -> None:
-        self.n_centres = check_count("n_centres", n_centres)
+        self.n_centres = check_count("n_centres", n_centres, maximum=10_000)
 
     def donors(self, matrix: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, IntArray]:
         owner = cluster_labels(

@@ -28,7 +28,7 @@ class Mice(Generator):
     """
 
     def __init__(self, sweeps: int = 2) -> None:
-        self.sweeps = check_count("sweeps", sweeps, minimum=0)
+        self.sweeps = check_count("sweeps", sweeps, minimum=0, maximum=100)
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
         from robustxai.generators._mice_trees import grow_trees

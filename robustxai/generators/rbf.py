@@ -28,7 +28,9 @@ class Rbf(Generator):
     """
 
     def __init__(self, n_kernels: int | None = None) -> None:
-        self.n_kernels = None if n_kernels is None else check_count("n_kernels", n_kernels)
+        self.n_kernels = (
+            None if n_kernels is None else check_count("n_kernels", n_kernels, maximum=10_000)
+        )
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
         self._scores = Scores(matrix, self.schema)

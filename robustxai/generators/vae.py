@@ -24,9 +24,9 @@ class Vae(Generator):
 
     def __init__(self, latent: int = 16, dropout: float = 0.2, steps: int = 3000) -> None:
         require_extra("torch", "The vae generator")
-        self.latent = check_count("latent", latent)
+        self.latent = check_count("latent", latent, maximum=1000)
         self.dropout = check_between("dropout", dropout, 0, 0.9, closed=True)
-        self.steps = check_count("steps", steps)
+        self.steps = check_count("steps", steps, maximum=1_000_000)
 
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
         from robustxai.generators._vae_training import train

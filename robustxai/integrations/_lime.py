@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from lime import lime_tabular
+from scipy.sparse import issparse
 
 from robustxai import generators
-from robustxai.core.errors import InputError
+from robustxai.core.errors import InputError, check_count
 from robustxai.core.seeds import draw_seeds, legacy_seed
 from robustxai.core.types import FloatArray
+from robustxai.explainers.budget import most_at_once
 from robustxai.explainers.lime import random_masks
 from robustxai.generators import Generator
 
@@ -21,11 +23,17 @@ class LimeTabularExplainer(lime_tabular.LimeTabularExplainer):  # type: ignore[m
     """``lime.lime_tabular.LimeTabularExplainer``, with neighbours drawn by ``generator``.
 
     Every other argument, method and result is lime's own, except that the generator and not
-    ``sample_around_instance`` decides where the neighbours lie.
+    ``sample_around_instance`` decides where the neighbours lie. The default is "marginal".
+    With ``training_data_stats`` there are no real rows to fit one to, so a generator must be
+    fitted already, and the default is lime's own sampler.
     """
 
     def __init__(
-        self, training_data: Any, *args: Any, generator: str | Generator = "marginal", **kwargs: Any
+        self,
+        training_data: Any,
+        *args: Any,
+        generator: str | Generator | None = None,
+        **kwargs: Any,
     ) -> None:
         try:
             data = np.asarray(training_data, dtype=np.float64)
@@ -35,14 +43,23 @@ class LimeTabularExplainer(lime_tabular.LimeTabularExplainer):  # type: ignore[m
             raise InputError(
                 "lime takes a dense array of numbers with no gaps. robustxai.Lime takes any table."
             )
-        super().__init__(data, *args, **kwargs)
-        # Once it has binned the numbers, lime lists every column as categorical.
         given = inspect.signature(super().__init__).bind(data, *args, **kwargs).arguments
+        # Once it has binned the numbers, lime lists every column as categorical.
         declared = given.get("categorical_features")
+        declared = [] if declared is None else list(declared)
+        super().__init__(**given | {"categorical_features": declared})
+        self.generator: Generator | None = None
+        if self.training_data_stats and not getattr(generator, "is_fitted", False):
+            if generator is None:
+                return
+            raise InputError(
+                "With training_data_stats, training_data is only a placeholder, so the generator "
+                "has no real rows to learn from. Pass it fitted, or leave out the statistics."
+            )
         self.generator = generators.fitted(
-            generator,
+            "marginal" if generator is None else generator,
             data,
-            categorical=[] if declared is None else list(declared),
+            categorical=declared,
             random_state=legacy_seed(self._rng()),
         )
 
@@ -50,10 +67,15 @@ class LimeTabularExplainer(lime_tabular.LimeTabularExplainer):  # type: ignore[m
         return np.random.default_rng(self.random_state.randint(2**31))
 
     def _LimeTabularExplainer__data_inverse(
-        self, data_row: Any, num_samples: int, *unused: Any
+        self, data_row: Any, num_samples: int, *more: Any
     ) -> tuple[FloatArray, FloatArray]:
         """What lime regresses on, and what it sends to the model. The row itself comes first."""
+        if issparse(data_row):
+            raise InputError("Give the row as a dense array. robustxai.Lime takes any table.")
         row = np.asarray(data_row, dtype=np.float64)
+        check_count("num_samples", num_samples, maximum=most_at_once(len(row)))
+        if self.generator is None:
+            return super()._LimeTabularExplainer__data_inverse(row, num_samples, *more)
         schema = self.generator.schema.admit(row)
         chances = np.full((num_samples - 1, 1), _KEEP_CHANCE)
         own, rng = schema.encode(row)[0], self._rng()

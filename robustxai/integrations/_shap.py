@@ -13,6 +13,7 @@ from robustxai.core.errors import InputError, check_count
 from robustxai.core.seeds import check_seed, derive_rng, draw_seeds
 from robustxai.core.tables import as_table
 from robustxai.core.types import BoolArray, IntArray, Table
+from robustxai.explainers.budget import most_at_once
 from robustxai.generators import Generator
 
 
@@ -39,8 +40,9 @@ class Masker(shap.maskers.Masker):  # type: ignore[misc]
         random_state: int | None = 0,
     ) -> None:
         X, seed = as_table(X), check_seed(random_state)
+        n_samples = check_count("n_samples", n_samples, maximum=most_at_once(X.shape[1]))
         self.generator = generators.fitted(generator, X, categorical=categorical, random_state=seed)
-        self.shape = (check_count("n_samples", n_samples), X.shape[1])
+        self.shape = (n_samples, X.shape[1])
         columns = self.generator.schema.columns
         if len(self.generator.schema) != len(columns) or list(columns) != list(pd.DataFrame(X)):
             raise InputError("Fit the generator on X's columns in X's order, and without groups.")

@@ -61,6 +61,38 @@ def test_lime_gets_a_linear_models_slopes_from_any_generator(generator):
     assert explain().as_list() == explain().as_list()
 
 
+def statistics_of(X):
+    """What lime would otherwise work out from the table. Its last column is a category."""
+    fitted = lime_tabular.LimeTabularExplainer(X, categorical_features=[2])
+    keys = ("means", "stds", "mins", "maxs")
+    stats = {key: getattr(fitted.discretizer, key) for key in keys}
+    stats["bins"] = {j: np.percentile(X[:, j], [25, 50, 75]).tolist() for j in (0, 1)}
+    return stats | {k: getattr(fitted, k) for k in ("feature_values", "feature_frequencies")}
+
+
+def test_lime_never_samples_the_placeholder_that_comes_with_statistics():
+    X = np.column_stack([gaussian(500, 2) * [1, 3] + 10, np.arange(500) % 3])
+    options = {"categorical_features": [2], "training_data_stats": statistics_of(X)}
+    model = Recorder(lambda Z: Z @ [2, -1, 4])
+
+    def weights(kind, **more):
+        explainer = kind(np.zeros((5, 3)), "regression", random_state=0, **options, **more)
+        return explainer.explain_instance(X[2], model).as_list()
+
+    assert weights(LimeTabularExplainer) == weights(lime_tabular.LimeTabularExplainer)
+    weights(LimeTabularExplainer, generator=rx.generators.Marginal().fit(X, categorical=[2]))
+    assert np.isin(model.tables[-1], X).all()
+    with pytest.raises(rx.InputError, match="no real rows to learn from"):
+        weights(LimeTabularExplainer, generator="mice")
+
+
+def test_lime_and_the_generator_both_see_categories_that_come_from_an_iterator():
+    X = np.column_stack([gaussian(90, 1), np.arange(90) % 3])
+    explainer = LimeTabularExplainer(X, categorical_features=iter([1]), discretize_continuous=False)
+    assert explainer.categorical_features == [1]
+    assert explainer.generator.schema.categorical.tolist() == [False, True]
+
+
 def test_lime_refuses_what_it_cannot_take(mixed):
     with pytest.raises(rx.InputError, match=r"robustxai\.Lime takes any table"):
         LimeTabularExplainer(mixed)
