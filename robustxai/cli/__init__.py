@@ -1,7 +1,9 @@
 """The command line: argument parsing only."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +11,7 @@ import robustxai
 from robustxai.cli import _models, _proofs
 from robustxai.cli._options import Jobs, Out, Scheduler
 from robustxai.cli._status import UNFINISHED, fail, handled
+from robustxai.report.protection import protecting_inputs
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -28,11 +31,24 @@ def main(
     """Test whether a tabular model can fool its explainer."""
 
 
-app.command()(_models.audit)
-app.command()(_models.explain)
-app.command()(_models.probe)
-app.command()(_proofs.verify)
-app.command()(_proofs.repair)
+def _add(command: Callable[..., None], *results: str) -> None:
+    """Add a command that keeps its inputs safe. It always writes the ``results``."""
+
+    @wraps(command)
+    def protected(**options: Any) -> None:
+        with protecting_inputs(Path(options["out"], name) for name in results):
+            command(**options)
+
+    app.command()(protected)
+
+
+_PROBES = ("concerns", "dependence", "comparisons", "adversaries", "random_attack")
+
+_add(_models.audit, "audit.html", "audit.json")
+_add(_models.explain, "explanation.html", "attributions.csv", "stderr.csv")
+_add(_models.probe, "probe.html", *(f"{name}.csv" for name in _PROBES))
+_add(_proofs.verify, "verdict.json")
+_add(_proofs.repair)
 
 
 @app.command()

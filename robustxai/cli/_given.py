@@ -12,6 +12,7 @@ from typing import Any
 import robustxai as rx
 from robustxai.cli import _options as o
 from robustxai.cli._status import handled
+from robustxai.report.protection import mark_input
 
 
 @dataclass
@@ -39,6 +40,8 @@ class Given:
         if source in rx.datasets.NAMES and not Path(source).is_file():
             bundled = rx.datasets.load(source)
             table = bundled.X.join(bundled.y) if logged else bundled.X
+        else:
+            mark_input(source)
         frame, inputs = rx.io.table_for(
             self.model,
             table,
@@ -111,6 +114,8 @@ def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
                 "trust_types": options["trust_type"] or (),
             }
             model = None if source is None else rx.io.load_model(source, **trust)
+            if source is not None:
+                mark_input(source)
         given = Given(options, model, caught)
         if options["data"] is not None:
             given.open(also)

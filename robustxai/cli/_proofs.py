@@ -124,15 +124,16 @@ def repair(
     Exit status: 0 done, 2 bad input, 3 the run could not finish.
     """
     from robustxai.repair._files import file_name
-    from robustxai.report.files import as_csv, write_files
+    from robustxai.report.files import as_csv, prepare_folder, write_files
 
     said = []
     with opened(context.params, ()) as given:
         directions, new = _directions(increasing, decreasing), given.model
         if not (directions or prune or set_ or leaves):
             raise rx.InputError("Give --increasing, --decreasing, --prune, --set or --leaves.")
-        if (path := out / file_name(new)).resolve() == Path(model).resolve():
-            raise rx.InputError(f"That would overwrite {model}. Give another --out.")
+        path = out / file_name(new)
+        names = [path.name, "edits.csv", "scores.csv"] if directions or prune or set_ else []
+        prepare_folder(out, [*names, "leaves.csv"] if leaves else names)
         for text in prune or ():
             new = rx.repair.prune_leaf(new, *_leaf(text, "TREE:LEAF"))
         for text in set_ or ():

@@ -97,7 +97,7 @@ class Endpoint:
         response, tries = self._persist(body, len(batch), hurry=self._refuses_with_500)
         if response.status == _FAILED and self._retries and self._still_answers(len(batch)):
             # The server is well now. If it fails again, then it is the model, on these rows.
-            response, tries = self._post(body, len(batch)), tries + 1
+            response, tries = self._persist(body, len(batch), hurry=True)
             if response.status == _FAILED:
                 refused = self._refuses_with_500 = True
         if response.status == _TOO_LARGE and len(batch) > 1:

@@ -10,11 +10,15 @@ import pandas as pd
 from filelock import FileLock
 
 from robustxai.core.errors import InputError, RunError
+from robustxai.report.protection import refuse_overwriting
+
+_LOCK = ".lock"
 
 
-def prepare_folder(folder: str | Path) -> Path:
-    """Make the folder, and check that it can be written to."""
+def prepare_folder(folder: str | Path, names: Iterable[str] = ()) -> Path:
+    """Make the folder, and check that it can be written to, and that no input has these names."""
     folder = Path(folder)
+    refuse_overwriting(folder / name for name in [*names, _LOCK])
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -28,7 +32,8 @@ def write_files(folder: str | Path, files: Mapping[str, bytes], stale: Iterable[
 
     The ``stale`` names are removed, unless they are among the files.
     """
-    folder = prepare_folder(folder)
+    names = [*files, *(set(stale) - set(files))]
+    folder = prepare_folder(folder, names)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
         try:
             for name, content in files.items():
@@ -36,8 +41,8 @@ def write_files(folder: str | Path, files: Mapping[str, bytes], stale: Iterable[
         except OSError as error:
             raise RunError(f"Cannot write results to {folder}: {error.strerror}.") from None
 
-        waiting, interrupt = [*files, *(set(stale) - set(files))], None
-        with FileLock(folder / ".lock") if len(files) > 1 else nullcontext():
+        waiting, interrupt = names, None
+        with FileLock(folder / _LOCK) if len(files) > 1 else nullcontext():
             while waiting:
                 try:
                     if waiting[0] not in files:

@@ -312,6 +312,15 @@ def test_an_echoed_request_shows_the_cause_and_no_cell(echo, status):
     assert not re.findall(pieces, before)
 
 
+def test_a_stack_trace_gives_its_exception():
+    try:
+        raise KeyError("salary")
+    except KeyError:
+        error = {"error_code": "BAD", "message": "Failed.", "stack_trace": traceback.format_exc()}
+    said = error_from(lambda request: request.send(error, 400))
+    assert said.endswith("BAD: Failed. KeyError: 'salary'\n")
+
+
 def test_the_cause_at_the_end_of_a_long_message_is_shown():
     said = error_from(lambda r: r.send(b"Failed. " + b"and so on " * 9999 + b"Out of disk", 500))
     assert re.search(r"Failed\..*Out of disk", said)

@@ -84,6 +84,8 @@ def test_a_served_model_is_audited_as_it_answers_at_home(server, folder, tmp_pat
     printed, said = audit.communicate()
     assert (audit.returncode, printed) == (3, "")
     assert "status 400" in said
+    assert "Model is missing inputs ['age', 'income']" in said
+    assert "male" not in said
 
 
 @pytest.mark.parametrize(
