@@ -12,6 +12,7 @@ from robustxai.core.modules import PACKAGE
 _PACKAGES = ("robustxai", "lime", "shap", "lightgbm", "scikit-learn", "numpy", "pandas")
 
 _LIBRARIES = (
+    "catboost",
     "ctgan",
     "lightgbm",
     "lime",
@@ -22,6 +23,8 @@ _LIBRARIES = (
     "scipy",
     "shap",
     "torch",
+    "xgboost",
+    "xgboost-cpu",
 )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from robustxai.attacks import PUBLISHED, Adaptive, Leaky, Mimic, Scaffold, Shuffling
-from robustxai.attacks.adaptive import split_rows
+from robustxai.attacks.adaptive import MAX_QUERIES, split_rows
 from robustxai.attacks.background import biased_background
 from robustxai.attacks.faces import Deployed
 from robustxai.core.errors import InputError, check_between, check_count, suggest
@@ -16,7 +16,7 @@ from robustxai.core.modules import imported
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
 from robustxai.harness.parts import ExplainerMaker, check_call, check_name, seeded
-from robustxai.harness.suite import Part
+from robustxai.harness.suite import MAX_ROWS, Part
 from robustxai.harness.trial import Trial
 from robustxai.report.reading import BLIND, CONTROL
 
@@ -139,7 +139,7 @@ def _checked(key: str, value: Any, known: tuple[str, ...], folder: Path) -> Any:
         check_name("cover", value, [MIMIC, LEAKY])
         return value
     if key != "discriminator":
-        return check_count("It", value)
+        return check_count("It", value, maximum=MAX_QUERIES if key == "max_queries" else MAX_ROWS)
     value = imported(value, folder)
     if isinstance(value, type):
         check_call(value, (), {})

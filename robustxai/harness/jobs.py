@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from robustxai.core.versions import code_version
-from robustxai.harness.fingerprint import fingerprint
+from robustxai.harness.fingerprint import Fingerprint, fingerprint
 from robustxai.harness.split import Split
 
 
@@ -37,7 +37,7 @@ class Job:
         return max((1 + need.depth for need in self.needs), default=0)
 
     @cached_property
-    def key(self) -> str | None:
+    def key(self) -> Fingerprint | None:
         """The hash of all that determines the result, if all of it can be hashed."""
         keys = [self.split.key, *(need.key for need in self.needs)]
         if None in keys:

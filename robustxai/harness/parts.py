@@ -12,6 +12,7 @@ from robustxai import explainers, generators
 from robustxai.core.errors import CannotRank, InputError, suggest
 from robustxai.core.modules import imported
 from robustxai.core.types import Table
+from robustxai.explainers.budget import check_budget
 from robustxai.explainers.real_rows import MIN_ROWS
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
@@ -131,6 +132,8 @@ class ExplainerMaker:
         secret = options.pop("secret", make is explainers.RealRows)
         check_call(make, ("model", "X"), options)
         maker = cls(make, options, secret)
+        if maker.is_ours and hasattr(make, "max_samples"):
+            check_budget(options.get("n_samples"), make.max_samples)
         if not isinstance(secret, bool) or (secret and maker.takes_generator):
             with at_key("secret"):
                 raise InputError("Give true or false, and true only where no generator is used.")

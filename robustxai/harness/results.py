@@ -1,7 +1,7 @@
 """A finished suite: its tables, and the files they are saved to."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from robustxai.report import detection
 from robustxai.report.files import as_csv, prepare_folder, write_files
 from robustxai.report.leaderboard import worst_cases
 from robustxai.report.notebook import html
+from robustxai.report.protection import mark_input, protecting_inputs
 from robustxai.report.reading import CONTROL
 from robustxai.report.summaries import Summary, of_attacks, of_leaderboard, of_study
 
@@ -20,6 +21,8 @@ _KEYS = ["dataset", "attack", "explainer", "generator"]
 _MEANS = ["mean_rank", "size", "refused", "named"]
 _DETAILS = ["bias", "attack_family", "attack_generator", "threshold"]
 _SOMETIMES_WRITTEN = ("ranks.csv", "failures.csv", "leaderboard.csv")
+#: All that saving may write or remove.
+FILES = ("results.csv", "summary.csv", "summary.png", "report.html", *_SOMETIMES_WRITTEN)
 
 Rows = list[dict[str, Any]]
 
@@ -36,6 +39,8 @@ class Results(ABC):
     summary: pd.DataFrame
     #: A row for each cell that failed, with its ``error``.
     failures: pd.DataFrame
+    #: The files of the suite's tables, which ``save`` will not write over.
+    inputs: tuple[Path, ...] = field(default=(), kw_only=True)
 
     def save(self, folder: str | Path) -> Path:
         """Write the tables, ``summary.png`` and ``report.html``, and give the report's path."""
@@ -50,7 +55,11 @@ class Results(ABC):
             **({} if self.failures.empty else {"failures.csv": as_csv(self.failures)}),
             **self._files(picture, list(self.failures.get("error", []))),
         }
-        write_files(folder, files, _SOMETIMES_WRITTEN if (folder / "report.html").exists() else ())
+        stale = _SOMETIMES_WRITTEN if (folder / "report.html").exists() else ()
+        with protecting_inputs():
+            for path in self.inputs:
+                mark_input(path)
+            write_files(folder, files, stale)
         return folder / "report.html"
 
     def _repr_html_(self) -> str:

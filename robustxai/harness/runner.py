@@ -1,23 +1,28 @@
 """Running a suite: what is stored is reused, and each new cell is stored as it finishes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from robustxai.core.errors import RunError
+from robustxai.core.errors import RunError, check_count
 from robustxai.core.modules import own_modules
 from robustxai.core.progress import quiet
+from robustxai.core.text import counted
 from robustxai.core.workers import Workers, workers
 from robustxai.harness.jobs import Job
+from robustxai.harness.limits import check_limits
 from robustxai.harness.pool import Failure, Pool, Task
-from robustxai.harness.results import AttackResults, DetectionResults, Results, StudyResults
+from robustxai.harness.results import FILES, AttackResults, DetectionResults, Results, StudyResults
 from robustxai.harness.store import Store
 from robustxai.harness.studies import attacks, convergence, detection, drift, report_card
 from robustxai.harness.suite import AttackSuite, Suite, load_suite
 from robustxai.harness.trial import Trial
 from robustxai.report.files import prepare_folder
+from robustxai.report.protection import mark_input, protecting_inputs, refuse_overwriting
 
 _PLANS: dict[str, Any] = {
     "attacks": attacks.plan,
@@ -28,6 +33,8 @@ _PLANS: dict[str, Any] = {
     "convergence": convergence.plan,
 }
 _FAILURES_SHOWN = 10
+_MAX_JOBS = 1000
+_UNHASHED = "your code holds what cannot be hashed, such as a lock or an open connection"
 
 
 def run(
@@ -42,15 +49,25 @@ def run(
     """Run a suite: a TOML file, a shipped suite's name or a dict, or by default the demo.
 
     With ``out``, each cell is stored there as it finishes, cells found there are reused unless
-    ``fresh``, and the results are saved. Cells run in ``jobs`` processes, or on the Dask cluster at
-    ``scheduler``. The numbers depend on none of these.
+    ``fresh`` or their inputs are not all known, and the results are saved, though never over an
+    input. Cells run in ``jobs`` processes, or on the Dask cluster at ``scheduler``. The numbers
+    depend on none of these.
 
     If cells fail, the others still run and are saved. Then a ``RunError`` is raised, whose
     ``results`` holds them.
     """
-    suite, folder = load_suite(suite)
-    with own_modules(folder), quiet(not progress), workers(jobs, scheduler, folder) as crew:
-        return _run(suite, folder, out, crew, fresh, progress)
+    check_count("jobs", jobs, maximum=_MAX_JOBS)
+    with protecting_inputs([] if out is None else [Path(out, name) for name in FILES]):
+        suite, folder = load_suite(suite)
+        for path in _tables(suite, folder):
+            mark_input(path)
+        refuse_overwriting()
+        with own_modules(folder), quiet(not progress), workers(jobs, scheduler, folder) as crew:
+            return _run(suite, folder, out, crew, fresh, progress)
+
+
+def _tables(suite: Suite, folder: Path) -> tuple[Path, ...]:
+    return tuple(path for entry in suite.datasets if (path := entry.file(folder)))
 
 
 def _run(
@@ -60,14 +77,25 @@ def _run(
     store = None if out is None else Store(prepare_folder(out))
     # Hashed before anything runs, because running may change a user's objects.
     keys = {cell: cell.key if store else None for cell in cells}
-    outcomes: dict[Job, Any] = {
-        cell: store.get(key) if store and key and not fresh else None for cell, key in keys.items()
-    }
+    outcomes: dict[Job, Any] = dict.fromkeys(cells)
+    doubts: Counter[str] = Counter()
+    if store and not fresh:
+        for cell, key in keys.items():
+            if key is None or key.doubt:
+                doubts[key.doubt if key else _UNHASHED] += 1
+            else:
+                outcomes[cell] = store.get(key.digest)
     missing = [cell for cell in cells if outcomes[cell] is None]
 
     with Pool(crew, len(missing) + len(_fits(missing)), progress) as pool:
         if reused := len(cells) - len(missing):
             pool.say(f"Reusing {reused} of {len(cells)} cells from {out}.")
+        if store and store.n_damaged:
+            pool.say(
+                f"Not reusing {counted(store.n_damaged, 'cell')} whose stored file is damaged."
+            )
+        for doubt, n in doubts.items():
+            pool.say(f"Never reusing {counted(n, 'cell')} with unknown inputs: {doubt}.")
         # Forests are large, so only a few splits are under way at a time.
         pending = list(dict.fromkeys(cell.split for cell in missing))
         for start in range(0, len(pending), crew.size):
@@ -75,11 +103,13 @@ def _run(
             for cell, outcome in _run_wave(pool, wave):
                 outcomes[cell] = outcome
                 if store and (key := keys[cell]) and not isinstance(outcome, Failure):
-                    store.put(key, cell.labels or {}, outcome)
+                    store.put(key.digest, cell.labels or {}, outcome)
 
     results = _gather(suite, outcomes)
-    if results is not None and out is not None:
-        results.save(out)
+    if results is not None:
+        results = replace(results, inputs=_tables(suite, folder))
+        if out is not None:
+            results.save(out)
     failures = [outcome for outcome in outcomes.values() if isinstance(outcome, Failure)]
     if failures or results is None:
         causes = list(dict.fromkeys(failure.message for failure in failures))
@@ -90,6 +120,7 @@ def _run(
 
 def plan(suite: Suite, folder: Path) -> list[Job]:
     """The suite's cells. Every mistake in the suite is found here, before any work."""
+    check_limits(suite, folder)
     return _PLANS[suite.study](suite, folder)
 
 

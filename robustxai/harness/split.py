@@ -15,9 +15,12 @@ from robustxai.core.seeds import derive_rng, derive_seed
 from robustxai.core.tables import find_column
 from robustxai.datasets import Dataset
 from robustxai.harness._keys import at_key
-from robustxai.harness.fingerprint import fingerprint
+from robustxai.harness.fingerprint import Fingerprint, fingerprint
 from robustxai.harness.suite import DatasetEntry, Suite
 from robustxai.io import read_table
+
+# Each seed has its own copy of each table.
+_MAX_VALUES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,7 +37,7 @@ class Split:
     #: Where the suite's own modules lie.
     folder: Path
     #: The hash of all but the names above.
-    key: str | None
+    key: Fingerprint | None
 
     def seed_for(self, purpose: str) -> int:
         return derive_seed(self.seed, purpose)
@@ -47,6 +50,7 @@ def splits(
     split's random stream. The study ``needs`` those keys set, and ``explained`` held-out rows.
     """
     names: list[str] = []
+    n_values = 0
     for i, entry in enumerate(suite.datasets):
         with at_key(key := f"datasets[{i}]"):
             for need in needs:
@@ -57,6 +61,12 @@ def splits(
                 raise InputError(f"Two datasets are called {data.name!r}. Set a label.")
             Schema(data.X)  # refuses a table that cannot be encoded
         names.append(data.name)
+        n_values += data.X.size * len(suite.seeds)
+        if n_values > _MAX_VALUES:
+            raise InputError(
+                f"seeds: Each has its own copy of the tables, which makes over {_MAX_VALUES:,} "
+                "values. Use fewer seeds or smaller tables."
+            )
         n_held_out = round(suite.held_out * len(data.X))
         if explained > n_held_out:
             raise InputError(
@@ -94,8 +104,7 @@ def _load(entry: DatasetEntry, folder: Path) -> Dataset:
         label = str(frame.columns[-1])
         sensitive = sensitive or bundled.sensitive
         target, drop = target or label, [*drop, label] if target else drop
-    elif entry.path is not None:
-        path = folder / Path(entry.path).expanduser()
+    elif path := entry.file(folder):
         options = entry.model_dump(include={"sheet", "encoding", "decimal"})
         frame, name = read_table(path, **options), path.stem
     else:

@@ -1,5 +1,6 @@
 """Finished cells on disk, one JSON file each, named by the hash of all that determines it."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -12,6 +13,7 @@ from robustxai.core.errors import InputError
 from robustxai.core.versions import code_version
 
 FORMAT = 1
+_PARTS = ("labels", "measured", "versions")
 
 
 class Store:
@@ -23,31 +25,39 @@ class Store:
 
     def __init__(self, results: str | Path) -> None:
         self._folder = Path(results) / "cells"
-        stated = _read(self._folder / "format.json")
-        if stated and stated.get("format") != FORMAT:
+        #: How many of the cells that were asked for had a damaged file.
+        self.n_damaged = 0
+        stated = _read(self._folder / "format.json").get("format", FORMAT)
+        if stated != FORMAT:
             raise InputError(
-                f"{self._folder} has format {stated.get('format')}, and this robustxai reads "
+                f"{self._folder} has format {stated}, and this robustxai reads "
                 f"format {FORMAT}. Upgrade robustxai, or use another folder."
             )
 
     def get(self, key: str) -> dict[str, Any] | None:
-        """What was measured, or ``None`` if the cell is absent or its file was damaged."""
-        return _read(self._folder / f"{key}.json").get("measured")
+        """What was measured, or ``None`` if the cell is absent or is not as it was written."""
+        record = _read(path := self._folder / f"{key}.json")
+        if "checksum" in record and _is_whole(key, record):
+            return record["measured"]
+        if path.exists():
+            self.n_damaged += 1
+        return None
 
     def put(self, key: str, labels: dict[str, Any], measured: dict[str, Any]) -> None:
         self._folder.mkdir(exist_ok=True)
         if not (self._folder / "format.json").exists():
             self._write("format", {"format": FORMAT})
-        self._write(key, {"labels": labels, "measured": measured, "versions": code_version()})
+        record = {"labels": labels, "measured": measured, "versions": code_version()}
+        self._write(key, record | {"checksum": _checksum(key, record)})
 
     def read_all(self) -> pd.DataFrame:
-        """A row for every stored cell, whichever suite and version made it."""
-        records = [_read(path) for path in sorted(self._folder.glob("*.json"))]
+        """A row for every stored cell that is whole, whichever suite and version made it."""
+        records = {path.stem: _read(path) for path in sorted(self._folder.glob("*.json"))}
         return pd.DataFrame(
             [
-                r["labels"] | r["measured"] | {"versions": r["versions"]}
-                for r in records
-                if "labels" in r
+                record["labels"] | record["measured"] | {"versions": record["versions"]}
+                for key, record in records.items()
+                if _is_whole(key, record)
             ]
         )
 
@@ -55,7 +65,7 @@ class Store:
         aside = self._folder / f".{uuid.uuid4().hex}.tmp"
         try:
             with aside.open("w", encoding="utf-8") as stream:
-                json.dump(record, stream, default=lambda number: number.item())
+                stream.write(_as_json(record))
                 stream.flush()
                 os.fsync(stream.fileno())
             aside.replace(self._folder / f"{name}.json")
@@ -63,9 +73,24 @@ class Store:
             aside.unlink(missing_ok=True)
 
 
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=lambda number: number.item())
+
+
+def _checksum(key: str, record: dict[str, Any]) -> str:
+    return hashlib.sha256(_as_json([key, *(record[p] for p in _PARTS)]).encode()).hexdigest()
+
+
+def _is_whole(key: str, record: dict[str, Any]) -> bool:
+    """Format 1 allows a cell without a checksum, of which only the form can be checked."""
+    if not all(isinstance(record.get(part), dict) for part in _PARTS):
+        return False
+    return "checksum" not in record or record["checksum"] == _checksum(key, record)
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return record if isinstance(record, dict) else {}

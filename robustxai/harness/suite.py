@@ -18,8 +18,13 @@ from pydantic import (
 
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.modules import PACKAGE
+from robustxai.report.protection import mark_input
 
 T = TypeVar("T")
+
+_MAX_BYTES = 2**20
+_MAX_LISTED = 1000
+MAX_ROWS = 1_000_000
 
 
 def _distinct(values: list[int]) -> list[int]:
@@ -28,8 +33,9 @@ def _distinct(values: list[int]) -> list[int]:
     return values
 
 
-Listed = Annotated[list[T], Field(min_length=1)]
-Count = Annotated[int, Field(ge=1)]
+Listed = Annotated[list[T], Field(min_length=1, max_length=_MAX_LISTED)]
+Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
+Repeats = Annotated[int, Field(ge=1, le=1000)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -94,6 +100,10 @@ class DatasetEntry(_Section):
             raise ValueError("Give either table or path (or, from Python, frame)")
         return self
 
+    def file(self, folder: Path) -> Path | None:
+        """Where ``path`` leads from the suite's folder."""
+        return None if self.path is None else folder / Path(self.path).expanduser()
+
 
 class Grid(_Section):
     """Every attack against every explainer, ours with every generator."""
@@ -112,7 +122,7 @@ class Suite(_Section):
     study: str
     title: str
     datasets: Listed[DatasetEntry]
-    rows: Count = 30
+    rows: Rows = 30
     seeds: Annotated[Listed[Annotated[int, Field(ge=0)]], AfterValidator(_distinct)] = [0]
     held_out: Share = 0.1
 
@@ -133,7 +143,7 @@ Honest = Literal["linear", "boosted", "tree", "rbf-svm", "naive-bayes", "neural"
 class DetectionSuite(AttackSuite):
     title: str = "The audit against attacks and honest models"
     honest: list[Honest] = list(get_args(Honest))
-    repeats: Count = 1
+    repeats: Repeats = 1
     alpha: Annotated[float, Field(gt=0, lt=0.5)] = 0.01
 
 
@@ -141,7 +151,7 @@ class ReportCardSuite(Suite):
     study: Literal["report-card"]
     title: str = "Generator report card"
     generators: Listed[Part]
-    rows: Annotated[int, Field(ge=20)] = 100
+    rows: Annotated[int, Field(ge=20, le=MAX_ROWS)] = 100
     held_out: Share = 0.3
 
 
@@ -161,8 +171,8 @@ class ConvergenceSuite(Suite):
     models: Listed[Family] = list(get_args(Family))
     errors: Listed[Annotated[float, Field(gt=0)]] = [0.02, 0.01, 0.005]
     confidence: Share = 0.95
-    background: Count = 500
-    repeats: Count = 10
+    background: Rows = 500
+    repeats: Repeats = 10
 
 
 _STUDIES: dict[str, type[Suite]] = {
@@ -191,9 +201,12 @@ def load_suite(source: str | Path | Mapping[str, Any] | Suite | None) -> tuple[S
         if str(source) not in shipped:
             raise InputError(f"There is no suite file {str(source)!r}. {suggest(source, shipped)}")
         path = shipped[str(source)]
+    mark_input(path)
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is too large for a suite, which has at most 1 MB.")
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as TOML: {error}") from None
     return _validate(keys), path.resolve().parent
 
@@ -226,6 +239,8 @@ def _describe(problem: Any, kind: type[Suite]) -> str:
         return f"{key}: There is no such key. {suggest(place[-1], section.model_fields)}"
     if problem["type"] == "missing":
         return f"{key}: This key is needed."
+    if problem["type"] == "too_long":
+        return f"{key}: At most {_MAX_LISTED:,} may be listed, not {len(problem['input']):,}."
     if place == ("grid",) and problem["type"] == "list_type":
         return "grid: Write [[grid]], with two pairs of brackets."
     return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
