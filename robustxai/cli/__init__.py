@@ -11,7 +11,6 @@ import robustxai
 from robustxai.cli import _models, _proofs
 from robustxai.cli._options import Jobs, Out, Scheduler
 from robustxai.cli._status import UNFINISHED, fail, handled
-from robustxai.report.protection import protecting_inputs
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -36,6 +35,8 @@ def _add(command: Callable[..., None], *results: str) -> None:
 
     @wraps(command)
     def protected(**options: Any) -> None:
+        from robustxai.report.protection import protecting_inputs
+
         with protecting_inputs(Path(options["out"], name) for name in results):
             command(**options)
 

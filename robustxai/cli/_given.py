@@ -12,7 +12,6 @@ from typing import Any
 import robustxai as rx
 from robustxai.cli import _options as o
 from robustxai.cli._status import handled
-from robustxai.report.protection import mark_input
 
 
 @dataclass
@@ -35,6 +34,8 @@ class Given:
 
     def read(self, source: str, also: Sequence[str]) -> tuple[Any, Any]:
         """The inputs, and the table with the other columns that were asked for."""
+        from robustxai.report.protection import mark_input
+
         options, table = self.options, source
         logged = [name for key in ("prediction", "target") if (name := options.get(key))]
         if source in rx.datasets.NAMES and not Path(source).is_file():
@@ -91,6 +92,7 @@ def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
     """The model and the table. Whatever the model prints stays out of standard output."""
     from robustxai.core.modules import own_modules
     from robustxai.report.files import prepare_folder
+    from robustxai.report.protection import mark_input
 
     with (
         handled(),
