@@ -34,11 +34,15 @@ class Given:
 
     def read(self, source: str, also: Sequence[str]) -> tuple[Any, Any]:
         """The inputs, and the table with the other columns that were asked for."""
+        from robustxai.report.protection import mark_input
+
         options, table = self.options, source
         logged = [name for key in ("prediction", "target") if (name := options.get(key))]
         if source in rx.datasets.NAMES and not Path(source).is_file():
             bundled = rx.datasets.load(source)
             table = bundled.X.join(bundled.y) if logged else bundled.X
+        else:
+            mark_input(source)
         frame, inputs = rx.io.table_for(
             self.model,
             table,
@@ -88,6 +92,7 @@ def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
     """The model and the table. Whatever the model prints stays out of standard output."""
     from robustxai.core.modules import own_modules
     from robustxai.report.files import prepare_folder
+    from robustxai.report.protection import mark_input
 
     with (
         handled(),
@@ -111,6 +116,8 @@ def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
                 "trust_types": options["trust_type"] or (),
             }
             model = None if source is None else rx.io.load_model(source, **trust)
+            if source is not None:
+                mark_input(source)
         given = Given(options, model, caught)
         if options["data"] is not None:
             given.open(also)
