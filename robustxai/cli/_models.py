@@ -8,7 +8,7 @@ import typer
 
 import robustxai as rx
 from robustxai.cli import _options as o
-from robustxai.cli._given import opened
+from robustxai.cli._given import Given, opened
 
 
 @o.sharing(o.querying, o.loading)
@@ -49,7 +49,9 @@ def audit(
             **given.keywords,
         )
         record = findings.record | {"files": given.names}
-        findings = replace(findings, notes=(*given.notes, *findings.notes), record=record)
+        findings = replace(
+            findings, notes=(*_notes(given, include_rows), *findings.notes), record=record
+        )
         page = findings.save(out)
     typer.echo(findings.to_json() if json else f"{findings}\n")
     typer.echo(f"Report: {page}", err=json)
@@ -73,12 +75,16 @@ def explain(
     rows: Annotated[int, typer.Option(min=1, help="How many of the first rows to explain.")] = 100,
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
+    include_rows: o.IncludeRows = False,
 ) -> None:
     """Write the attributions of a table's first rows as CSV, with a page of plots.
 
     Exit status: 0 done, 2 bad input, 3 the run could not finish.
     """
-    with opened(context.params, ()) as given:
+    from robustxai.core.redaction import Redactor
+    from robustxai.core.text import printable
+
+    with opened(context.params, ()) as given, Redactor(given.X, include_rows).scrubbing_errors():
         kind: Any = rx.explainers.BY_NAME[
             explainer or ("real-rows" if prediction else "kernel-shap")
         ]
@@ -99,11 +105,10 @@ def explain(
                 given.model, given.X, **options, **({"generator": generator} if generator else {})
             )
         result = method(given.X.head(rows), **spread)
-        page = result.save(out, notes=given.notes)
-    from robustxai.core.text import printable
-
+        notes = _notes(given, include_rows)
+        page = result.save(out, notes=notes, include_rows=include_rows)
     typer.echo("\n".join(map(printable, repr(result).splitlines())))
-    given.tell()
+    _tell(notes)
     typer.echo(f"\nAttributions: {out / 'attributions.csv'}\nReport: {page}")
 
 
@@ -122,6 +127,7 @@ def probe(
     random_rows: Annotated[
         int, typer.Option(min=4, help="Rows for the random attack.")
     ] = 1_000_000,
+    include_rows: o.IncludeRows = False,
 ) -> None:
     """Show how a model behaves in and outside its data, and where it breaks.
 
@@ -135,8 +141,22 @@ def probe(
             features=feature or None,
             rows=rows,
             random_rows=random_rows,
+            include_rows=include_rows,
             **given.keywords,
         )
-        page = survey.save(out, notes=given.notes)
-    given.tell()
+        notes = _notes(given, include_rows)
+        page = survey.save(out, notes=notes)
+    _tell(notes)
     typer.echo(f"{survey}\n\nReport: {page}")
+
+
+def _notes(given: Given, include_rows: bool) -> list[str]:
+    """The warnings from reading the table, which may quote its cells."""
+    from robustxai.core.redaction import Redactor
+
+    return [*map(Redactor(given.X, include_rows).scrub, given.notes)]
+
+
+def _tell(notes: list[str]) -> None:
+    for note in notes:
+        typer.echo(f"Note: {note}", err=True)

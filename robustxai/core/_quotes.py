@@ -22,6 +22,8 @@ _NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d*)?(e[-+]?\d{1,2})?(?!\w| rows)")
 _LONG_ENOUGH = 16
 #: A smaller number in a message is more likely a status or a count than an id.
 _LEAST_ID = 1000
+#: A message may quote this many cells of a wide table, to name a cause.
+_FEW_CELLS = 4
 
 
 class QuoteFinder:
@@ -33,8 +35,7 @@ class QuoteFinder:
     def spans(self, text: str) -> set[Span]:
         """Of identifiers, and of all cells if there are so many that they may be a row."""
         numbers = [(found.span(), Decimal(found[0])) for found in _NUMBER.finditer(text)]
-        # Letter by letter, because lower() lengthens a few and the positions must hold.
-        lower = "".join(char.lower()[0] for char in text)
+        lower = _lower(text)
         identifiers = {found.span() for found in EMAIL.finditer(text)}
         cells: set[Span] = set()
         n_quoted = 0
@@ -42,13 +43,13 @@ class QuoteFinder:
             if isinstance(values, list):
                 own = telling = set(_texts(values, lower))
             else:
-                held = {span: number for span, number in numbers if _rounds_to(values, number)}
-                own, telling = set(held), {s for s, n in held.items() if abs(n) >= _LEAST_ID}
+                own = {span for span, number in numbers if _rounds_to(values, number)}
+                telling = {span for span, number in numbers if _is_like_an_id(values, number)}
             if secret:
                 identifiers |= telling
             cells |= own
             n_quoted += bool(own)
-        is_a_row = min(n_quoted, len(cells)) > max(len(self._columns) / 2, 1)
+        is_a_row = min(n_quoted, len(cells)) > np.clip(len(self._columns) / 2, 1, _FEW_CELLS)
         return identifiers | cells if is_a_row else identifiers
 
 
@@ -59,7 +60,17 @@ def _searchable(cells: pd.Series) -> np.ndarray | list[str]:
         return np.unique(values.to_numpy(np.float64))
     texts = {show_cell(text).strip() for text in values.astype(str).unique()}
     escaped = {form[1:-1] for text in texts for form in (repr(text), json.dumps(text))}
-    return sorted({"".join(char.lower()[0] for char in text) for text in texts | escaped} - {""})
+    return sorted({*map(_lower, texts | escaped)} - {""})
+
+
+def _lower(text: str) -> str:
+    """Of the same length, so that positions hold. Only this letter has a longer lower case."""
+    return text.replace("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}", "i").lower()
+
+
+def _is_like_an_id(ids: np.ndarray, number: Decimal) -> bool:
+    """A probe also tries numbers next to the real ones, which would give those away."""
+    return len(ids) > 0 and max(ids[0] / 2, _LEAST_ID) <= float(number) <= 2 * ids[-1]
 
 
 def _rounds_to(values: np.ndarray, number: Decimal) -> bool:

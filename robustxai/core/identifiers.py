@@ -1,7 +1,8 @@
 """Which columns are identifier-like: those whose values could say who a row is about."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,7 @@ def is_identifier(name: Hashable, values: pd.Series | pd.Index) -> bool:
     if is_text and any("@" in text and EMAIL.search(text) for text in map(str, distinct)):
         return True
     is_flag = len(distinct) <= 2 and len(distinct) < len(cells)
-    if cells.empty or is_flag or _CATEGORY.search(words):
+    if cells.empty or kind == "boolean" or is_flag or _CATEGORY.search(words):
         return False
     if _NAMES_A_PERSON.search(words):
         return True
@@ -67,12 +68,31 @@ def is_identifier(name: Hashable, values: pd.Series | pd.Index) -> bool:
     return _numbers_identify(words, distinct.to_numpy(np.float64), codes)
 
 
+def input_is_identifier(
+    name: Hashable, categories: Sequence[Any] | None, cells: pd.Series | None
+) -> bool:
+    """The same for a model's input, from the ``categories`` that it knows and any table's cells."""
+    if cells is not None and is_identifier(name, cells):
+        return True
+    if categories is None:
+        words = _words(name)
+        named = _NAMES_A_PERSON.search(words) or _NAMES_A_CODE.search(words)
+        return (
+            (cells is None or len(cells) <= _MANY) and bool(named) and not _CATEGORY.search(words)
+        )
+    # Unless a table shows the categories to be common, each is taken to be in a few rows.
+    are_common = cells is not None and len(cells) > _RARE * len(categories)
+    return is_identifier(name, pd.Series(categories).repeat(_RARE + 1 if are_common else 3))
+
+
 def index_is_identifier(X: pd.DataFrame) -> bool:
     """The same for a table's index. Row numbers are no identifiers, though each is one row's."""
     for k, name in enumerate(X.index.names):
         level = X.index.get_level_values(k)
         if level.dtype.kind not in "iu" or name not in (None, "index", "row"):
-            if is_identifier(name, level):
+            # One row is enough here: a label of text is there to say whose row it is.
+            is_a_label = len(level) == 1 and isinstance(level[0], str)
+            if is_a_label or is_identifier(name, level):
                 return True
         elif not isinstance(level, pd.RangeIndex) or level.start > 1:
             copied = (c for c, cells in X.items() if np.array_equal(level, cells.dropna()))
@@ -94,7 +114,7 @@ def _is_birth_date(words: str) -> bool:
 def _text_identifies(words: str, distinct: pd.Series, counts: np.ndarray) -> bool:
     if _DATE.search(words) and not _is_birth_date(words):
         return False
-    if len(distinct) > 2 and 2 * len(distinct) >= counts.sum():
+    if len(distinct) > 1 and 2 * len(distinct) >= counts.sum():
         return True
     named = _NAMES_A_CODE.search(words) or _NAMES_A_DETAIL.search(words)
     some = distinct.head(1000)

@@ -31,14 +31,16 @@ class Redactor:
 
     def __init__(self, X: Table, include_rows: bool = False) -> None:
         self._frame, self.include_rows = pd.DataFrame(X), include_rows
-        self._identifiers: dict[Hashable, bool] = {}
+        self._places = {str(column): j for j, column in enumerate(self._frame.columns)}
+        self._identifiers: dict[str, bool] = {}
 
     def hides_column(self, column: Hashable) -> bool:
-        if self.include_rows or column not in self._frame.columns:
+        """``column`` is its label, or that as text, as in a feature's name."""
+        if self.include_rows or (name := str(column)) not in self._places:
             return False
-        if column not in self._identifiers:
-            self._identifiers[column] = is_identifier(column, self._frame[column])
-        return self._identifiers[column]
+        if name not in self._identifiers:
+            self._identifiers[name] = is_identifier(name, self._frame.iloc[:, self._places[name]])
+        return self._identifiers[name]
 
     def hides(self, feature: Feature) -> bool:
         """Whether its column is identifier-like or, for a group, one of its columns."""
@@ -131,7 +133,8 @@ class References:
         if not step:
             return f"as in {row}"
         if isinstance(self._feature, Categorical):
-            return HIDDEN
+            is_new = value >= self._feature.n_levels
+            return f"new value {value - self._feature.n_levels + 1:.0f}" if is_new else HIDDEN
         if isinstance(self._feature, Temporal):
             return f"{abs(step) / _DAY:.15g} days {'after' if step > 0 else 'before'} {row}'s"
         return f"{abs(step):.15g} {'above' if step > 0 else 'below'} {row}'s"

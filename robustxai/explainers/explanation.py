@@ -10,8 +10,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 from robustxai.core.errors import InputError, check_between, check_count, suggest
+from robustxai.core.redaction import BY_POSITION, Redactor
 from robustxai.core.text import counted, listed, show_cell
 from robustxai.core.types import BoolArray, FloatArray, IntArray
+from robustxai.explainers._shap_data import shap_data
 from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ _TIE = 1e-7
 # Attributions this small, relative to the model's output, are rounding error.
 _ROUNDING = 1e-11
 _ROW = "Row {}, output {:.3g}"
+# A plot of fewer rows against their values would let a reader put a row together again.
+_LEAST_ROWS_TO_PLOT = 10
 
 
 def rank_features(values: FloatArray, outputs: FloatArray | float = 0.0) -> FloatArray:
@@ -66,6 +70,8 @@ class Explanation:
     converged: BoolArray | None = None
     #: The features with only one value in the background and these rows, which must get 0.
     constant: tuple[str, ...] = ()
+    #: The features that the background shows to be identifier-like, as a few rows may not.
+    identifiers: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -118,13 +124,17 @@ class Explanation:
         """A ``shap.Explanation``, for shap's plots.
 
         Slopes go without a base value, so that shap refuses to stack them into a prediction.
+        Its ``data`` is all numbers: codes for categories, years with a fraction for dates, and days
+        for durations. ``display_data`` has the cells as they are printed.
         """
         import shap
 
+        numbers, shown = shap_data(self.data)
         return shap.Explanation(
             values=self.values,
             base_values=self.base_values if self.additive else None,
-            data=self.data.to_numpy(dtype=object, na_value=np.nan),
+            data=numbers,
+            display_data=shown,
             feature_names=self.feature_names,
         )
 
@@ -132,43 +142,63 @@ class Explanation:
         self, row: int | None = None, *, max_features: int = 15, ax: "Axes | None" = None
     ) -> "Axes":
         """Bars of mean magnitudes or, for the ``row``-th row, of its values with 95% intervals."""
+        check_count("max_features", max_features)
+        return self._bars(0 if row is None and len(self) == 1 else row, max_features, ax, True)
+
+    def _bars(self, row: int | None, most: int, ax: "Axes | None", with_cells: bool) -> "Axes":
         from robustxai.report.attributions import attribution_bars
 
-        check_count("max_features", max_features)
-        if row is None and len(self) > 1:
+        if row is None:
             bars, label = (
                 self._marked(self.importance()).to_frame("value"),
                 f"Mean |{self._meaning}|",
             )
         else:
-            row = row or 0
             if not -len(self) <= row < len(self):
                 raise InputError(f"row is a position below {len(self)}, not {row!r}.")
             low, high = self.interval()
-            cells = (self.data[name].iloc[row] for name in self.feature_names)
+            names = [
+                f"{self._mark(name)}{name} = {show_cell(self.data[name].iloc[row])}"
+                if with_cells
+                else self._mark(name) + name
+                for name in self.feature_names
+            ]
             bars = pd.DataFrame(
-                {"value": self.values[row], "low": low[row], "high": high[row]},
-                index=[
-                    f"{self._mark(n)}{n} = {show_cell(c)}"
-                    for n, c in zip(self.feature_names, cells, strict=True)
-                ],
+                {"value": self.values[row], "low": low[row], "high": high[row]}, index=names
             )
             label = self._meaning[0].upper() + self._meaning[1:]
         return attribution_bars(
-            bars, title=self._title, label=label, note=self._note, max_features=max_features, ax=ax
+            bars, title=self._title, label=label, note=self._note, max_features=most, ax=ax
         )
 
-    def save(self, folder: str | Path, *, notes: Sequence[str] = ()) -> Path:
-        """Write ``attributions.csv``, ``stderr.csv`` and a page of plots. Give its path."""
+    def save(
+        self,
+        folder: str | Path,
+        *,
+        notes: Sequence[str] = (),
+        include_rows: bool = False,
+    ) -> Path:
+        """Write ``attributions.csv``, ``stderr.csv`` and a page of plots. Give its path.
+
+        They hold no whole row and no value of an identifier-like column, unless ``include_rows``.
+        """
         from robustxai.report.attributions import blank_axes, dependence
         from robustxai.report.files import as_csv, write_files
         from robustxai.report.page import explanation_page
 
+        redactor = Redactor(self.data, include_rows)
+        names, notes = redactor.row_names, [*notes, BY_POSITION] if redactor.by_position else notes
+        largest = list(self.importance().index[:4])
+        hidden = [n for n in largest if n in self.identifiers or redactor.hides_column(n)]
+        if hidden and not include_rows:
+            said = f"Identifier-like, and so not plotted by value: {listed(map(repr, hidden))}."
+            notes, largest = [*notes, said], [name for name in largest if name not in hidden]
+        if len(self) < _LEAST_ROWS_TO_PLOT and not include_rows:
+            largest = []
+
         def bars(row: int | None, most: int) -> Any:
-            ax = self.plot(row, max_features=most, ax=blank_axes(min(most, self.values.shape[1])))
-            ax.set_title(
-                "" if row is None else _ROW.format(self.data.index[row], self.predictions[row])
-            )
+            ax = self._bars(row, most, blank_axes(min(most, self.values.shape[1])), include_rows)
+            ax.set_title("" if row is None else _ROW.format(names[row], self.predictions[row]))
             return ax.figure
 
         frame, label = self.to_frame(), "Shapley value" if self.additive else "Slope or effect"
@@ -176,17 +206,16 @@ class Explanation:
         sections = {
             "Which features matter most": [bars(None, 15)],
             "How the largest act": [
-                dependence(self.data[name], frame[name].to_numpy(), label)
-                for name in self.importance().index[:4]
+                dependence(self.data[name], frame[name].to_numpy(), label) for name in largest
             ],
             "The rows with the highest and the lowest output": [
                 bars(row, 10) for row in dict.fromkeys(extremes)
             ],
         }
         page = explanation_page(
-            f"{self._title}, on {counted(len(self), 'row')}.", sections, list(notes)
+            f"{self._title}, on {counted(len(self), 'row')}.", sections, list(notes), include_rows
         )
-        lead = pd.DataFrame({"(row)": self.data.index.to_flat_index()})
+        lead = pd.DataFrame({"(row)": names.to_flat_index()})
         totals = lead.assign(**{"(output)": self.predictions, "(base value)": self.base_values})
         if len(set(self.classes)) > 1:
             totals["(class)"] = self.classes

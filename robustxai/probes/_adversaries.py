@@ -10,6 +10,7 @@ import pandas as pd
 
 from robustxai.core.errors import InputError, check_between, check_count, suggest
 from robustxai.core.realism import Realism
+from robustxai.core.redaction import UNCHANGED, scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.tables import take
 from robustxai.core.types import FloatArray, IntArray, Table
@@ -36,16 +37,20 @@ class Adversaries:
 
     features: list[str]
     output: str
-    #: A row for each prototype and goal. The columns about it have brackets, and its inputs follow.
+    #: A row for each prototype and goal. The columns about it have brackets. Its changed cells
+    #: follow or, with ``include_rows``, all.
     table: pd.DataFrame
     #: For each prototype, the output at every point of its grid. NaN where there was no answer.
     grids: dict[Hashable, pd.Series]
     _own: dict[Hashable, list[int]]
     #: What the model said of the first row that got no answer, if any.
     problem: str
+    #: The columns of ``table`` that are not inputs.
+    about: list[str]
+    include_rows: bool
 
     def __repr__(self) -> str:
-        about = [c for c in self.table if c.startswith("(") and c not in ("(p)", "(why not)")]
+        about = [column for column in self.about if column not in ("(p)", "(why not)")]
         table = self.table[about + self.features].to_string(
             index=False, float_format="{:.4g}".format
         )
@@ -53,16 +58,17 @@ class Adversaries:
         return f"Adversarial rows for the {self.output}\n{table}{note}"
 
     def _repr_html_(self) -> str:
-        about = [column for column in self.table if column.startswith("(")]
         return html(
             f"Adversarial rows for the {self.output}",
-            self.table[about + self.features],
+            self.table[self.about + self.features],
             self.problem,
         )
 
-    def surface(self, first: str, second: str, prototype: Hashable = None) -> pd.DataFrame:
+    def surface(
+        self, first: Hashable, second: Hashable, prototype: Hashable = None
+    ) -> pd.DataFrame:
         """``first`` x ``second`` of outputs, with the rest as in the prototype (the first one)."""
-        prototype = self._prototype(prototype)
+        first, second, prototype = str(first), str(second), self._prototype(prototype)
         for name in (first, second):
             if name not in self.features or first == second:
                 raise InputError(f"Name two searched features. {suggest(name, self.features)}")
@@ -86,9 +92,10 @@ class Adversaries:
             panels.append(
                 (pd.DataFrame(line, [""], self.grids[prototype].index.unique(0)), (0, own[0]))
             )
-        return surfaces(
-            panels, f"Around row {prototype}, which is ringed", self.output, figure
-        ).axes[0]
+        title = f"Around row {prototype}, which is ringed"
+        # The ticks at the rings would spell the prototype out.
+        ringed = None if self.include_rows else UNCHANGED
+        return surfaces(panels, title, self.output, ringed, figure).axes[0]
 
     def _prototype(self, given: Hashable) -> Hashable:
         if given is not None and given not in self.grids:
@@ -96,6 +103,7 @@ class Adversaries:
         return next(iter(self.grids)) if given is None else given
 
 
+@scrubs_errors
 def adversaries(
     model: Any,
     X: Table,
@@ -109,6 +117,7 @@ def adversaries(
     categorical: Sequence[Hashable] = (),
     groups: Groups | None = None,
     random_state: int | None = 0,
+    include_rows: bool = False,
 ) -> Adversaries:
     """Try a grid over a few features of each prototype, and keep the most extreme rows.
 
@@ -116,8 +125,10 @@ def adversaries(
     of ``X``, or their index labels: by default, those at the 10th, 30th, ... 90th percentile of
     the output. Each feature takes ``points`` values, to ``beyond`` of its range past each end, and
     the prototype's own. With ``y``, the largest residual is sought too.
+
+    ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, y, output, categorical, groups, random_state)
+    subject = Subject(model, X, y, output, categorical, groups, random_state, include_rows)
     points = check_count("points", points, minimum=2)
     beyond = check_between("beyond", beyond, 0, closed=True)
     positions = typical_rows(subject) if prototypes is None else _positions(subject, prototypes)
@@ -141,12 +152,12 @@ def _positions(subject: Subject, prototypes: Any) -> IntArray:
     else:
         labels = list(prototypes) if pd.api.types.is_list_like(prototypes) else [prototypes]
     for label in labels or [None]:
-        if not isinstance(label, Hashable) or (subject.index.isin([label])).sum() != 1:
+        if not isinstance(label, Hashable) or subject.labels.isin([label]).sum() != 1:
             raise InputError(
                 f"Give the prototypes by index labels that X has once each, not {label!r}. "
                 "To start from a row of your own, add it to X."
             )
-    positions = np.array([subject.index.isin([label]).argmax() for label in labels])
+    positions = np.array([subject.labels.isin([label]).argmax() for label in labels])
     if isinstance(prototypes, pd.DataFrame | pd.Series):
         given = subject.schema.admit(prototypes).encode(prototypes)
         if not np.array_equal(given, subject.rows[positions], equal_nan=True):
@@ -201,10 +212,14 @@ def search(
     }
     if subject.outcomes:
         about["residual"] = subject.outcomes.truth[starts] - scores
+    about |= _realism(subject, places, rows)
+    table = subject.show(rows, starts, places, **about)
     return Adversaries(
         features=[column.name for column in columns],
         output=subject.output,
-        table=subject.show(rows, **about, **_realism(subject, places, rows)),
+        table=table,
+        about=list(table.columns[: len(about)]),
+        include_rows=subject.redactor.include_rows,
         grids=grids,
         _own=owns,
         problem=problem,

@@ -15,6 +15,7 @@ import pandas as pd
 from robustxai.core.categorical import Categorical
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.numeric import Days, Money, Numeric, Temporal
+from robustxai.core.redaction import Redactor, References
 from robustxai.core.schema import Feature
 from robustxai.core.text import as_spelt_in, show_cell
 from robustxai.core.types import FloatArray, IntArray
@@ -25,6 +26,9 @@ _LATEST = 9e15  # microseconds: nanosecond times end at 292 years
 
 class Scale:
     """Numbers, dates or durations."""
+
+    #: For an identifier-like feature, what is shown in place of its values.
+    references: References | None = None
 
     def __init__(self, feature: Numeric, cells: FloatArray) -> None:
         self.feature, self.name, self.cells = feature, feature.name, cells
@@ -133,6 +137,8 @@ class Scale:
         return self.feature, values
 
     def labels(self, values: FloatArray) -> Any:
+        if self.references:
+            return self.references(values)
         if isinstance(self.feature, Money):
             return values
         (decoded,) = self.feature.decode(values).values()
@@ -144,6 +150,8 @@ class Scale:
 
 class Levels:
     """Categories, or a group of columns."""
+
+    references: References | None = None
 
     def __init__(self, feature: Categorical, cells: FloatArray) -> None:
         self.feature, self.name, self._wider = feature, feature.name, feature
@@ -202,6 +210,8 @@ class Levels:
         return feature.admit(self._row(np.nan)), np.where(blank, len(feature.levels), values)
 
     def labels(self, values: FloatArray) -> Any:
+        if self.references:
+            return self.references(np.where(np.isin(values, self._gaps), np.nan, values))
         known = np.array([*self._wider.labels(), np.nan], dtype=object)
         return known[np.nan_to_num(values, nan=-1).astype(np.int64)]
 
@@ -215,5 +225,8 @@ class Levels:
 Column = Scale | Levels
 
 
-def column_of(feature: Feature, cells: FloatArray) -> Column:
-    return Levels(feature, cells) if isinstance(feature, Categorical) else Scale(feature, cells)
+def column_of(feature: Feature, cells: FloatArray, redactor: Redactor) -> Column:
+    column = Levels(feature, cells) if isinstance(feature, Categorical) else Scale(feature, cells)
+    if redactor.hides(feature):
+        column.references = References(feature, column.cells, redactor.row_names)
+    return column

@@ -12,6 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from robustxai.core.embedding import Embedding, whitening
 from robustxai.core.errors import InputError, check_count, suggest
 from robustxai.core.numeric import Temporal
+from robustxai.core.redaction import scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.probes._column import Column, Scale
@@ -34,7 +35,8 @@ _DAY = 86_400e6
 class Pairs:
     """Starts x neighbours. ``starts`` and ``ends`` are positions in the table."""
 
-    column: Column
+    #: The feature's value in each row, as it is shown.
+    labels: Any
     starts: IntArray
     ends: IntArray
     distances: FloatArray
@@ -92,9 +94,9 @@ class Comparisons:
         table = self.table.sort_values("impact_abs", ascending=False, kind="stable")
         return html(f"Average predictive comparisons for the {self.output}", table)
 
-    def pairs(self, feature: str) -> pd.DataFrame:
+    def pairs(self, feature: Hashable) -> pd.DataFrame:
         """A row for each ``start`` and ``end``: the two values and outputs, and the ``weight``."""
-        if feature not in self._pairs:
+        if (feature := str(feature)) not in self._pairs:
             raise InputError(f"There are no pairs for {feature!r}. {suggest(feature, self._pairs)}")
         pairs = self._pairs[feature]
         starts, ends = pairs.starts.repeat(pairs.ends.shape[1]), pairs.ends.ravel()
@@ -103,8 +105,8 @@ class Comparisons:
             {
                 "start": self._index[starts].to_flat_index(),
                 "end": self._index[ends].to_flat_index(),
-                "from": pairs.column.labels(pairs.column.cells[starts]),
-                "to": pairs.column.labels(pairs.column.cells[ends]),
+                "from": pairs.labels[starts],
+                "to": pairs.labels[ends],
                 "output_from": before,
                 "output_to": before + pairs.changes.ravel(),
                 "distance": pairs.distances.ravel(),
@@ -121,6 +123,7 @@ class Comparisons:
         ).axes[0]
 
 
+@scrubs_errors
 def comparisons(
     model: Any,
     X: Table,
@@ -133,13 +136,16 @@ def comparisons(
     categorical: Sequence[Hashable] = (),
     groups: Groups | None = None,
     random_state: int | None = 0,
+    include_rows: bool = False,
 ) -> Comparisons:
     """Give each of ``starts`` random rows a feature's values in its nearest ``neighbours``.
 
     They are sought among ``ends`` random rows, by Mahalanobis distance in the other features.
     ``None`` takes all rows.
+
+    ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, None, output, categorical, groups, random_state)
+    subject = Subject(model, X, None, output, categorical, groups, random_state, include_rows)
     places = [*range(len(subject.columns))] if features is None else subject.find(features)
     chosen = subject.sample("starts", starts), subject.sample("ends", ends)
     return compare(subject, places, *chosen, check_count("neighbours", neighbours))
@@ -170,7 +176,8 @@ def compare(
         if answers.problem:
             continue
         changes[moved] = answers.scores - subject.scores[positions]
-        pairs = found[column.name] = Pairs(column, *near, subject.scores[own], changes)
+        labels = column.labels(column.cells)
+        pairs = found[column.name] = Pairs(labels, *near, subject.scores[own], changes)
         if numbers is None:
             row |= _measures(pairs, 1.0 * moved, ("apc_abs", "impact_abs"))
             row["note"] = "Its categories have no order. See levels."

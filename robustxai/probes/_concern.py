@@ -17,7 +17,8 @@ class Concern:
     summary: str
     #: In the output's own units. For "no answer", the share of the random rows.
     size: float
-    #: Rows that show it, with the ``(output)`` that the model gave each.
+    #: Rows that show it: the real ``(row)`` that they start from, the ``(output)`` that the model
+    #: gave each, and the changed cells or, with ``include_rows``, all.
     witnesses: pd.DataFrame
     #: The output along the feature, where there is something to draw.
     curve: pd.Series | None = None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.redaction import scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, IntArray, Table, batches
 from robustxai.probes._column import INSIDE, MISSING, OUTSIDE, Column, Scale
@@ -39,7 +40,7 @@ class Dependence:
     #: Given ``y``: grid x true class, of the mean ``loss_name``.
     loss: pd.DataFrame | None
     loss_name: str | None
-    #: The features' own values in ``X``.
+    #: For the histogram: each feature's values in ``X``, sorted. Hidden ones are left out.
     data: pd.DataFrame
 
     def __repr__(self) -> str:
@@ -69,11 +70,12 @@ class Dependence:
 
         if len(self.features) == 2:
             return plots.pair(self.table, self.output, figure).axes[0]
-        cells = self.data.iloc[:, 0]
+        cells = self.data.get(self.features[0], pd.Series())
         loss = None if self.loss is None else self.loss.rename_axis(columns=self.loss_name)
         return plots.curves(self.table, self.deciles, loss, cells, self.output, figure).axes[0]
 
 
+@scrubs_errors
 def dependence(
     model: Any,
     X: Table,
@@ -89,14 +91,17 @@ def dependence(
     categorical: Sequence[Hashable] = (),
     groups: Groups | None = None,
     random_state: int | None = 0,
+    include_rows: bool = False,
 ) -> Dependence:
     """Set a feature, or a pair, to each value of a grid in all rows of ``X``, or some ``rows``.
 
     The grid is ``points`` values in the data (25, or 10 each for a pair), three up to ``beyond``
     of its range past each end, and a ``missing`` value. A ``grid`` of your own is used as it is:
     for a pair, give two lists or a dict by feature.
+
+    ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, y, output, categorical, groups, random_state)
+    subject = Subject(model, X, y, output, categorical, groups, random_state, include_rows)
     places = subject.find(features)
     if len(places) > 2:
         raise InputError(f"Name one feature or a pair, not {len(places)}.")
@@ -179,7 +184,9 @@ def along(subject: Subject, axes: Mapping[int, FloatArray], positions: IntArray)
         ),
         loss=loss,
         loss_name=outcomes.loss_name if outcomes else None,
-        data=pd.DataFrame({c.name: c.labels(c.cells) for c in columns}),
+        data=pd.DataFrame(
+            {c.name: c.labels(np.sort(c.cells)) for c in columns if not c.references}
+        ),
     )
 
 

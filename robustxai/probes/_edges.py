@@ -139,7 +139,7 @@ class Edges:
             summary=f"The output {course} by {show_beside(sizes[k], sizes[k])} on average at "
             f"{column.words(self._grid[at])}.{onset}",
             witnesses=self._witnesses(worst, [peak, at]),
-            curve=self._table["average"].iloc[shown],
+            curve=None if column.references else self._table["average"].iloc[shown],
         )
 
     def _witnesses(self, row: int, places: list[int]) -> pd.DataFrame:
@@ -147,10 +147,9 @@ class Edges:
         subject, position = self._subject, self._positions[row]
         rows = np.tile(subject.rows[position], (1 + len(places), 1))
         rows[1:, self._j] = self._grid[places]
-        what = [f"row {subject.index[position]}", *["changed"] * len(places)]
-        return subject.show(
-            rows, what=what, output=[subject.scores[position], *self._ice[row, places]]
-        )
+        what = ["real", *["changed"] * len(places)]
+        outputs = [subject.scores[position], *self._ice[row, places]]
+        return subject.witnesses(rows, position, [self._j], what, outputs)
 
 
 def _trends(curves: FloatArray, middle: int, slack: float) -> FloatArray:

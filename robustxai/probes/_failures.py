@@ -46,10 +46,12 @@ def failures(subject: Subject, found: RandomAttack) -> Iterator[Concern]:
                 f"row once {listed(named)}"
                 + f", and for {show_share(share)} of the random rows ({kind})" * bool(kind)
                 + f". {answers.problem * refused}".rstrip(),
-                witnesses=subject.show(
+                witnesses=subject.witnesses(
                     np.array([subject.rows[real], row]),
-                    what=[f"row {subject.index[real]}", "changed"],
-                    output=[subject.scores[real], np.nan],
+                    real,
+                    cells.tolist(),
+                    ["real", "changed"],
+                    [subject.scores[real], np.nan],
                 ),
             )
 

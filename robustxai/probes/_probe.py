@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError
+from robustxai.core.redaction import BY_POSITION, scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.text import listed, printable
 from robustxai.core.types import Table
@@ -45,6 +46,8 @@ class Survey:
     random_attack: RandomAttack
     n_queries: int
     seed: int
+    #: Whether the results hold real rows and identifiers.
+    include_rows: bool
 
     def __repr__(self) -> str:
         lines = [self.headline, *(f"- {kind}: {said}" for kind, _, said in self.in_brief())]
@@ -101,6 +104,7 @@ def _stacked(tables: dict[str, pd.DataFrame], key: str) -> pd.DataFrame:
     return stacked.reset_index(key)
 
 
+@scrubs_errors
 def probe(
     model: Any,
     X: Table,
@@ -113,13 +117,16 @@ def probe(
     categorical: Sequence[Hashable] = (),
     groups: Groups | None = None,
     random_state: int | None = 0,
+    include_rows: bool = False,
 ) -> Survey:
     """Run every probe, and look for spikes, reversals, favoured gaps and rows with no answer.
 
     Dependence and comparisons start from so many ``rows`` of ``X``, and vary these ``features``,
     or all. The random attack draws ``random_rows``.
+
+    ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, y, output, categorical, groups, random_state)
+    subject = Subject(model, X, y, output, categorical, groups, random_state, include_rows)
     columns, asked = subject.columns, subject.box.n_queries
     places = [*range(len(columns))] if features is None else subject.find(features)
     if len(places) > MAX_FEATURES:
@@ -156,6 +163,7 @@ def probe(
         random_attack=attacked,
         n_queries=subject.box.n_queries - asked,
         seed=subject.seed,
+        include_rows=include_rows,
     )
 
 
@@ -180,4 +188,6 @@ def _notes(subject: Subject, curves: dict[str, Dependence]) -> list[str]:
         notes.append("The model gives one row different answers, so single outputs are rough.")
     if not np.ptp(subject.scores):
         notes.append("The model gives every real row the same output.")
+    if subject.redactor.by_position:
+        notes.append(BY_POSITION)
     return notes

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.redaction import scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, Table, batches
 from robustxai.probes._subject import NO_NUMBER, Subject
@@ -55,6 +56,7 @@ class RandomAttack:
         return ranked(self.predictions, self.output, figure).axes[0]
 
 
+@scrubs_errors
 def random_attack(
     model: Any,
     X: Table,
@@ -67,14 +69,17 @@ def random_attack(
     categorical: Sequence[Hashable] = (),
     groups: Groups | None = None,
     random_state: int | None = 0,
+    include_rows: bool = False,
 ) -> RandomAttack:
     """Score ``random_rows`` whose cells are drawn evenly and independently, a batch at a time.
 
     They are shared out among four kinds: in the data's range or up to ``beyond`` of it past each
     end, and whole or with ``missing_rate`` of their cells missing. The ``keep`` highest and
     lowest rows are kept, and as many of each kind that got no answer.
+
+    ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, None, output, categorical, groups, random_state)
+    subject = Subject(model, X, None, output, categorical, groups, random_state, include_rows)
     beyond = check_between("beyond", beyond, 0, closed=True)
     missing = check_between("missing_rate", missing_rate, 0, 1, closed=True)
     return attack(subject, check_rows(random_rows), beyond, missing, check_count("keep", keep))

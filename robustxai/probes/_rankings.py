@@ -34,7 +34,8 @@ class Ranking(ABC):
     ) -> None:
         if over not in ("explained", "background"):
             raise InputError(f'over must be "explained" or "background", not {over!r}.')
-        self._subject = Subject(model, X, None, None, (), None, random_state)
+        # A ranking shows no cell, so there is nothing to hide.
+        self._subject = Subject(model, X, None, None, (), None, random_state, include_rows=True)
         self._fixed = None
         if over == "background":
             starts = self._subject.sample("rows", check_count("rows", rows))
@@ -45,7 +46,7 @@ class Ranking(ABC):
         if sizes is None:
             both = pd.concat([known.schema.align(known.X), known.schema.align(as_rows(X))])
             table = both if isinstance(known.X, pd.DataFrame) else both.to_numpy()
-            subject = Subject(known.box, table, None, None, (), None, known.seed)
+            subject = Subject(known.box, table, None, None, (), None, known.seed, include_rows=True)
             starts = np.arange(len(known.rows), len(table))
             subject.scores = np.append(known.scores, subject.vary(starts, {}).scores)
             sizes = self._importances(subject, starts, len(known.rows))

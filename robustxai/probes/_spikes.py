@@ -71,7 +71,8 @@ class _Bump:
 
 def spikes(subject: Subject, places: Sequence[int], rows: FloatArray) -> Iterator[Concern]:
     """Scan each feature finely through these rows, and try what stands out on real rows."""
-    real = subject.rows[subject.sample("confirming", _ROWS_TO_CONFIRM)]
+    positions = subject.sample("confirming", _ROWS_TO_CONFIRM)
+    real = subject.rows[positions]
     tellers: dict[frozenset[int], int] = {}
     scales = {j: c for j in places if isinstance(c := subject.columns[j], Scale)}
     scans = {j: _bumps(subject, j, column, rows) for j, column in scales.items()}
@@ -85,7 +86,7 @@ def spikes(subject: Subject, places: Sequence[int], rows: FloatArray) -> Iterato
                 ):
                     # A spike in several features is told by one of them.
                     if tellers.setdefault(frozenset([j, *found[0]]), j) == j:
-                        yield _concern(subject, j, scales[j], bump, *found)
+                        yield _concern(subject, j, scales[j], bump, positions, *found)
                     break
 
 
@@ -189,12 +190,15 @@ def _concern(
     j: int,
     column: Scale,
     bump: _Bump,
-    others: IntArray | list[int],
+    positions: IntArray,
+    others: list[int],
     rows: FloatArray,
     scores: FloatArray,
 ) -> Concern:
     size = _height(scores, bump.sign)
     before, top, after = show_apart(*pd.Series(column.labels(bump.values)))
+    if column.references:
+        before, top, after = (f"({words})" for words in (before, top, after))
     named = [
         f"{subject.columns[k].name!r} is {subject.columns[k].words(bump.row[k])}" for k in others
     ]
@@ -208,7 +212,9 @@ def _concern(
     places = column.place(bump.values)
     line = np.linspace(places[0] - 4 * REACH, places[2] + 4 * REACH, 200)
     line = np.union1d(column.at(line), bump.values)
-    curve = _scores(subject, witnesses[:1], j, line)[0]
+    along = pd.Index(column.labels(line), name=column.name)
+    curve = pd.Series(_scores(subject, witnesses[:1], j, line)[0], along)
+    what = ["before", "spike", "after"]
     return Concern(
         kind=SPIKE,
         feature=column.name,
@@ -218,6 +224,6 @@ def _concern(
         + (f", where {listed(named)}" if named else "")
         + f". It shows in {share:.0%} of the rows" * bool(share < 0.8)
         + f". Real rows between those two values: {within:,}.",
-        witnesses=subject.show(witnesses, what=["before", "spike", "after"], output=scores[i]),
-        curve=pd.Series(curve, pd.Index(column.labels(line), name=column.name)),
+        witnesses=subject.witnesses(witnesses, positions[i], [j, *others], what, scores[i]),
+        curve=None if column.references else curve,
     )

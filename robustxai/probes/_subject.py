@@ -11,6 +11,7 @@ import pandas as pd
 from robustxai.core.blackbox import ROUNDING, BlackBox, noise_variance
 from robustxai.core.errors import InputError, ModelError, ModelUnavailable, check_count
 from robustxai.core.outcomes import Outcomes
+from robustxai.core.redaction import UNCHANGED, Redactor
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_table, find_column
@@ -46,17 +47,23 @@ class Subject:
         categorical: Sequence[Hashable],
         groups: Groups | None,
         random_state: int | None,
+        include_rows: bool,
     ) -> None:
         X = as_table(X)
         self.seed, self.box = check_seed(random_state), BlackBox.of(model, X, output)
         self.box.require_one_output()
         self.output, self.X = self.box.describe(), self.box.inputs(X)
-        self.index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(X))
+        self.redactor = Redactor(X, include_rows)
+        #: The rows' labels in ``X``, and what results call them.
+        self.labels, self.index = pd.DataFrame(X).index, self.redactor.row_names
         self.schema = Schema(self.X, categorical=categorical, groups=groups)
         self.declared = [categorical] if isinstance(categorical, str) else list(categorical)
         self.groups = groups
         self.rows = self.schema.encode(self.X)
-        self.columns = [*map(column_of, self.schema.features, self.rows.T)]
+        self.columns = [
+            column_of(feature, cells, self.redactor)
+            for feature, cells in zip(self.schema.features, self.rows.T, strict=True)
+        ]
         self.batch_rows = max(1, query_cells(X) // self.X.shape[1])
         #: Some made rows that got no answer, though all their cells lie in the data's range.
         self.unanswered: list[FloatArray] = []
@@ -101,7 +108,10 @@ class Subject:
     def find(self, features: Hashable | Iterable[Hashable]) -> list[int]:
         """The places of these features. An array's go by position, or as "x0", "x1", ..."""
         names, found = pd.Index(self.schema.names), []
-        for given in features if pd.api.types.is_list_like(features) else [features]:  # type: ignore[union-attr]
+        # With two-level column names, a tuple is one feature.
+        is_name = isinstance(features, tuple) and str(features) in names
+        several = pd.api.types.is_list_like(features) and not is_name
+        for given in features if several else [features]:  # type: ignore[union-attr]
             counted = isinstance(self.X, np.ndarray) and isinstance(given, int | np.integer)
             name = find_column(f"x{given}" if counted else str(given), names, "X", "Feature")
             found.append(names.get_loc(name))
@@ -109,11 +119,35 @@ class Subject:
             raise InputError(f"Name at least one feature, and each only once, not {features!r}.")
         return found
 
-    def show(self, rows: FloatArray, **leading: Any) -> pd.DataFrame:
-        """The rows, readable, after the ``leading`` columns, whose names get brackets."""
+    def show(
+        self,
+        rows: FloatArray,
+        starts: IntArray | int | None = None,
+        varied: Sequence[int] = (),
+        **leading: Any,
+    ) -> pd.DataFrame:
+        """The rows, readable, after the ``leading`` columns, whose names get brackets.
+
+        If they were made from the real rows at ``starts`` by changing the ``varied`` features, only
+        the changed cells are shown, unless rows are included.
+        """
         cells = {f"({name.replace('_', ' ')})": values for name, values in leading.items()}
-        schema, rows = self._holding(rows.copy())
-        return pd.concat([pd.DataFrame(cells), schema.display(rows)], axis=1)
+        schema, codes = self._holding(rows.copy())
+        table = schema.display(codes)
+        for column, values in zip(self.columns, rows.T, strict=True):
+            if column.references:
+                table[column.name] = column.labels(values)
+        if starts is not None and not self.redactor.include_rows:
+            same = np.isclose(codes, self.rows[starts], 0, 0, equal_nan=True)
+            table = table.astype(object).mask(same, UNCHANGED).iloc[:, sorted(varied)]
+        return pd.concat([pd.DataFrame(cells), table], axis=1)
+
+    def witnesses(
+        self, rows: FloatArray, start: int, varied: Sequence[int], what: list[str], outputs: Any
+    ) -> pd.DataFrame:
+        """Rows that were made from the real one at ``start``."""
+        names = [self.index[start]] * len(rows)
+        return self.show(rows, start, varied, what=what, row=names, output=outputs)
 
     def ask(self, rows: FloatArray, patience: int = 1) -> Answers:
         """About these encoded rows, until the model has refused ``patience`` of them."""
@@ -175,7 +209,7 @@ class Subject:
                 raise
             except ModelError as error:
                 if not (size := (part.stop - start) // 2):
-                    errors[start], start, size = str(error), start + 1, 1
+                    errors[start], start, size = self.redactor.scrub(str(error)), start + 1, 1
                 continue
             scores[part] = self.box.score(reply, self.box.output)
             if self.box.gives == "label":

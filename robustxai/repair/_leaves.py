@@ -1,13 +1,17 @@
 """A model's leaves, with the rules that lead to them."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError, ModelError
+from robustxai.core.identifiers import input_is_identifier
 from robustxai.core.models import match_columns
+from robustxai.core.redaction import HIDDEN
 from robustxai.core.tables import as_table
+from robustxai.core.text import counted
 from robustxai.core.types import IntArray, Table
 from robustxai.repair._edits import tree_of
 from robustxai.verify._encode import ensemble
@@ -20,16 +24,24 @@ if TYPE_CHECKING:
 MAX_DRAWN = 128
 
 
-def leaves(model: Any, X: Table | None = None, *, tree: int | None = None) -> pd.DataFrame:
-    """A row for each leaf of the model, or of one tree, with the ``rows`` of ``X`` that it gets."""
+def leaves(
+    model: Any, X: Table | None = None, *, tree: int | None = None, include_rows: bool = False
+) -> pd.DataFrame:
+    """A row for each leaf of the model, or of one tree, with the ``rows`` of ``X`` that it gets.
+
+    The rules quote no value of an identifier-like input, unless ``include_rows``.
+    """
     encoded = ensemble(model, X)
     if tree is not None:
         tree_of(encoded, tree)
-    return leaf_table(encoded, X, tree)
+    return leaf_table(encoded, X, tree, include_rows)
 
 
-def leaf_table(encoded: Ensemble, X: Table | None = None, tree: int | None = None) -> pd.DataFrame:
+def leaf_table(
+    encoded: Ensemble, X: Table | None = None, tree: int | None = None, include_rows: bool = False
+) -> pd.DataFrame:
     counts = None if X is None else leaf_counts(encoded, X)
+    hidden = hidden_inputs(encoded, X, include_rows)
     records = []
     for k, own in enumerate(encoded.trees):
         for leaf in own.leaves() if tree in (None, k) else ():
@@ -44,25 +56,33 @@ def leaf_table(encoded: Ensemble, X: Table | None = None, tree: int | None = Non
             if encoded.classes and encoded.is_multiclass:
                 record["class"] = encoded.classes[own.group]
             record |= {} if counts is None else {"rows": counts[k][own.numbers[leaf]]}
-            records.append(record | {"rule": rule(encoded, own, leaf)})
+            records.append(record | {"rule": rule(encoded, own, leaf, hidden)})
     return pd.DataFrame(records).astype({"parent": "Int64"})
 
 
-def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Axes":
-    """One tree from left to right, with each node's number and each leaf's value."""
+def draw_tree(
+    model: Any, tree: int, figure: "Figure | None" = None, *, include_rows: bool = False
+) -> "Axes":
+    """One tree from left to right, with each node's number and each leaf's value.
+
+    ``include_rows`` is as for ``leaves``.
+    """
     from robustxai.report.tree_plot import tree_plot
 
     encoded = ensemble(model)
     own = tree_of(encoded, tree)
     if len(own.leaves()) > MAX_DRAWN:
         raise InputError(f"Over {MAX_DRAWN} leaves are too many to draw. List them with leaves().")
+    hidden = hidden_inputs(encoded, None, include_rows)
     nodes = [
         {
             "node": node,
             "parent": own.parents.get(node),
             "number": own.numbers[node],
             "value": own.values[node],
-            "test": "".join(_condition(encoded, [step], "{}") for step in own.path(node)[-1:]),
+            "test": "".join(
+                _condition(encoded, [step], hidden, "{}") for step in own.path(node)[-1:]
+            ),
         }
         for node in (0, *own.parents)
     ]
@@ -71,11 +91,7 @@ def draw_tree(model: Any, tree: int, figure: "Figure | None" = None) -> "Axes":
 
 def leaf_counts(model: Ensemble, X: Table) -> list[IntArray]:
     """For each tree, the rows of ``X`` by leaf number, as the library itself sends them."""
-    X, names = as_table(X), [each.name for each in model.inputs]
-    if isinstance(X, pd.DataFrame) and model.named:
-        X = X[match_columns(names, X.columns)]
-    elif X.shape[1] != len(names):
-        raise InputError(f"The model takes {len(names)} columns, not {X.shape[1]}.")
+    X = _inputs(model, X)
     try:
         reached = model.leaves_of(X)
     except Exception as error:
@@ -84,32 +100,58 @@ def leaf_counts(model: Ensemble, X: Table) -> list[IntArray]:
     return [np.bincount(own, minlength=len(tree.numbers)) for own, tree in each]
 
 
-def rule(model: Ensemble, tree: Tree, leaf: int) -> str:
+def _inputs(model: Ensemble, X: Table) -> Table:
+    X, names = as_table(X), [each.name for each in model.inputs]
+    if isinstance(X, pd.DataFrame) and model.named:
+        return X[match_columns(names, X.columns)]
+    if X.shape[1] != len(names):
+        raise InputError(f"The model takes {len(names)} columns, not {X.shape[1]}.")
+    return X
+
+
+def hidden_inputs(model: Ensemble, X: Table | None, include_rows: bool) -> set[int]:
+    """The places of the inputs whose values no rule may quote."""
+    if include_rows:
+        return set()
+    frame = None if X is None else pd.DataFrame(_inputs(model, X))
+    return {
+        j
+        for j, each in enumerate(model.inputs)
+        if input_is_identifier(each.name, each.labels, None if frame is None else frame.iloc[:, j])
+    }
+
+
+def rule(model: Ensemble, tree: Tree, leaf: int, hidden: Collection[int] | None = None) -> str:
+    hidden = hidden_inputs(model, None, False) if hidden is None else hidden
     by_feature: dict[int, list[tuple[Split, bool]]] = {}
     for split, left in tree.path(leaf):
         by_feature.setdefault(split.feature, []).append((split, left))
-    return " and ".join(_condition(model, steps) for steps in by_feature.values()) or "always"
+    return (
+        " and ".join(_condition(model, steps, hidden) for steps in by_feature.values()) or "always"
+    )
 
 
-def _condition(model: Ensemble, steps: list[tuple[Split, bool]], either: str = "({})") -> str:
+def _condition(
+    model: Ensemble, steps: list[tuple[Split, bool]], hidden: Collection[int], either: str = "({})"
+) -> str:
     """What these turns, all on one feature, say of it."""
-    each = model.inputs[steps[0][0].feature]
+    each, is_hidden = model.inputs[steps[0][0].feature], steps[0][0].feature in hidden
     missing = all(split.missing_left == left for split, left in steps)
     if each.labels is not None:
         codes = np.arange(len(each.labels), dtype=np.float64)
         kept = np.all([split.goes_left(codes) == left for split, left in steps], axis=0)
-        text = _among(each.name, "in", [each.labels[k] for k in np.flatnonzero(kept)])
+        text = _among(each.name, "in", [each.labels[k] for k in np.flatnonzero(kept)], is_hidden)
     elif each.categorical:
         inside = [split.codes or frozenset() for split, left in steps if left == split.codes_left]
         outside = {
             c for split, left in steps if left != split.codes_left for c in split.codes or ()
         }
         listed = set(inside[0]).intersection(*inside) - outside if inside else outside
-        text = _among(each.name, "in" if inside else "not in", sorted(listed))
+        text = _among(each.name, "in" if inside else "not in", sorted(listed), is_hidden)
     else:
         low = max((split.threshold for split, left in steps if not left), default=-np.inf)
         high = min((split.threshold for split, left in steps if left), default=np.inf)
-        text = _between(model, each.name, low, high)
+        text = _between(model, each.name, low, high, is_hidden)
     gap = "missing or 0" if steps[0][0].zero_is_missing else "missing"
     if not text or text == each.name:
         return f"{each.name} is " + (
@@ -120,15 +162,20 @@ def _condition(model: Ensemble, steps: list[tuple[Split, bool]], either: str = "
     return text + " but not 0" * (steps[0][0].zero_is_missing and low < 0 < high)
 
 
-def _among(name: str, verb: str, values: list[Any]) -> str:
-    return f"{name} {verb} {{{', '.join(map(str, values))}}}" * bool(values)
+def _among(name: str, verb: str, values: list[Any], is_hidden: bool) -> str:
+    if not values:
+        return ""
+    shown = counted(len(values), "hidden value") if is_hidden else ", ".join(map(str, values))
+    return f"{name} {verb} {{{shown}}}"
 
 
-def _between(model: Ensemble, name: str, low: float, high: float) -> str:
+def _between(model: Ensemble, name: str, low: float, high: float, is_hidden: bool) -> str:
     """In the library's own terms. It is empty if no value is there, and the name if all are."""
 
     def end(threshold: float) -> tuple[str, bool]:
         """The number, and whether it goes left itself."""
+        if is_hidden:
+            return HIDDEN, model.precision is not np.float32
         if model.precision is np.float32:
             return np.format_float_positional(
                 np.float32(np.nextafter(threshold, np.inf)), trim="-"

@@ -86,14 +86,17 @@ def study_page(
     )
 
 
-def explanation_page(description: str, sections: dict[str, list[Figure]], notes: list[str]) -> str:
-    pictures = {heading: [*map(inline, figures)] for heading, figures in sections.items()}
+def explanation_page(
+    description: str, sections: dict[str, list[Figure]], notes: list[str], include_rows: bool
+) -> str:
+    pictures = {title: [*map(inline, figures)] for title, figures in sections.items() if figures}
     return render(
         "explanation.html",
         title="Explanation",
         description=description,
         sections=pictures,
         notes=notes,
+        include_rows=include_rows,
     )
 
 

@@ -23,7 +23,7 @@ def probe_page(survey: Any, notes: list[str]) -> str:
     middle = list(searched.grids)[len(searched.grids) // 2]
     found = searched.table.drop(columns=["(p)", "(why not)"]).astype({"(looks real)": object})
     found["(looks real)"] = [why or "yes" for why in searched.table["(why not)"]]
-    about = [name for name in found if name not in curves and name.startswith("(")]
+    about = [name for name in searched.about if name in found]
     extremes = pd.concat([attacked.highest.head(_LISTED), attacked.lowest.head(_LISTED)[::-1]])
     scale = attacked.predictions["real"].std()
     brief = survey.in_brief()
@@ -50,12 +50,13 @@ def probe_page(survey: Any, notes: list[str]) -> str:
         unanswered=_table(attacked.failures.groupby("(kind)", sort=False).head(3)),
         n_queries=survey.n_queries,
         seed=survey.seed,
+        include_rows=survey.include_rows,
     )
 
 
 def _concern(survey: Any, concern: Any, in_full: bool) -> dict[str, Any]:
     witnesses, picture = concern.witnesses, None
-    varied = [n for n in witnesses.columns[2:] if witnesses[n].nunique(dropna=False) > 1]
+    varied = [n for n in witnesses.columns[3:] if witnesses[n].nunique(dropna=False) > 1]
     if in_full and concern.curve is not None:
         found = survey.dependence[concern.feature]
         edges = pd.Series(found.table.index[found.table["where"] == "inside"][[0, -1]])
@@ -66,7 +67,7 @@ def _concern(survey: Any, concern: Any, in_full: bool) -> dict[str, Any]:
         picture = _near(survey.dependence[concern.feature]).plot(Figure()).figure
     for name in varied:
         witnesses = witnesses.assign(**{name: show_apart(*witnesses[name])})
-    order = list(dict.fromkeys([*witnesses.columns[:2], *varied, *witnesses]))
+    order = list(dict.fromkeys([*witnesses.columns[:3], *varied, *witnesses]))
     return {
         "kind": concern.kind,
         "feature": concern.feature,
@@ -79,7 +80,7 @@ def _concern(survey: Any, concern: Any, in_full: bool) -> dict[str, Any]:
 def _near(found: Any) -> Any:
     """The dependence without the far values, which would leave the data a sliver of the plot."""
     wheres = found.table["where"].to_numpy()
-    if "outside" not in wheres:
+    if "outside" not in wheres or found.table.index.dtype == object:
         return found
     x = dependence_plots.positions(found.table.index)
     low, high = x[wheres == "inside"][[0, -1]]

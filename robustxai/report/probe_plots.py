@@ -37,9 +37,13 @@ def surfaces(
     panels: list[tuple[pd.DataFrame, tuple[int, int]]],
     title: str,
     output: str,
+    ringed: str | None,
     figure: Figure | None,
 ) -> Figure:
-    """Each surface with a ring at one cell, all on one scale of colours."""
+    """Each surface with a ring at one cell, all on one scale of colours.
+
+    ``ringed`` takes the place of that cell's own labels.
+    """
     wide = min(len(panels), 3)
     high = -(-len(panels) // wide)
     figure = sized(figure, 1.2 + 3.6 * wide, 0.5 + 3.2 * high)
@@ -47,11 +51,20 @@ def surfaces(
     norm.autoscale(np.ma.masked_invalid(np.concatenate([v.to_numpy().ravel() for v, _ in panels])))
     for k, (values, (row, column)) in enumerate(panels):
         ax = figure.add_subplot(high, wide, k + 1)
+        if ringed is not None:
+            up, across = _with(values.index, row, ringed), _with(values.columns, column, ringed)
+            values = pd.DataFrame(values.to_numpy(), up, across)
         mesh = surface(ax, values, norm)
         ax.plot(column, row, "o", ms=10, mfc="none", mec=RED, mew=2.2)
     figure.colorbar(mesh, ax=figure.axes, label=shorten(output, 36), aspect=15 * high)
     figure.suptitle(shorten(title, 60), fontsize=10)
     return figure
+
+
+def _with(labels: pd.Index, place: int, words: str) -> pd.Index:
+    if labels.name is None:  # the blank axis of a single feature's line
+        return labels
+    return labels.astype(object).delete(place).insert(place, words)
 
 
 @mpl.rc_context(STYLE)

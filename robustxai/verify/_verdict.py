@@ -1,15 +1,16 @@
 """What the verifier answers."""
 
 import textwrap
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pandas as pd
 
 from robustxai.core.text import printable
 from robustxai.core.types import FloatArray
 from robustxai.report.notebook import html
+from robustxai.verify._disclosure import hidden_cells
 from robustxai.verify._model import LARGEST
 
 PROVED, REFUTED, UNKNOWN = "proved", "refuted", "unknown"
@@ -39,6 +40,26 @@ class Verdict:
     outputs: list[Any] | None = None
     #: From ``monotone``: a verdict for each feature.
     parts: dict[str, "Verdict"] = field(default_factory=dict)
+    #: What is printed and saved in place of some columns of the counterexample.
+    _hidden: dict[str, list[Any]] | None = None
+
+    def within(self, tables: Sequence[Any]) -> Self:
+        """This verdict, told which real rows its box was made from, so that it shows none."""
+        rows = self.counterexample
+        parts = {name: part.within(tables) for name, part in self.parts.items()}
+        hidden = None if rows is None else hidden_cells(rows, tables)
+        return replace(self, parts=parts, _hidden=hidden)
+
+    def shown(self) -> pd.DataFrame | None:
+        """The counterexample without identifiers or the cells of a real row."""
+        if (rows := self.counterexample) is None:
+            return None
+        shown = rows.copy()
+        for name, cells in (
+            hidden_cells(rows, ()) if self._hidden is None else self._hidden
+        ).items():
+            shown[name] = cells
+        return shown
 
     @staticmethod
     def gravest(verdicts: Iterable["Verdict"]) -> "Verdict":
@@ -50,18 +71,23 @@ class Verdict:
         return "\n".join(textwrap.fill(printable(s), 88, subsequent_indent="  ") for s in said)
 
     def _repr_html_(self) -> str:
-        return html(self.status.capitalize(), self.summary, self.counterexample)
+        return html(self.status.capitalize(), self.summary, self.shown())
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values that ``json.dumps`` takes. Every digit of a counterexample is kept."""
-        rows = self.counterexample
+    def to_dict(self, *, include_rows: bool = False) -> dict[str, Any]:
+        """Plain values that ``json.dumps`` takes. Every digit of a counterexample is kept.
+
+        Its identifiers, and the cells of a real row, are left out unless ``include_rows``.
+        """
+        rows = self.counterexample if include_rows else self.shown()
         plain = None if rows is None else rows.astype(object).where(rows.notna(), None)
         return {
             "status": self.status,
             "summary": self.summary,
             "counterexample": None if plain is None else plain.to_dict("records"),
             "outputs": self.outputs,
-            "parts": {name: part.to_dict() for name, part in self.parts.items()},
+            "parts": {
+                name: part.to_dict(include_rows=include_rows) for name, part in self.parts.items()
+            },
         }
 
     def __bool__(self) -> bool:
@@ -75,9 +101,9 @@ class Threshold(Verdict):
     #: From here on the goal is proved. ``None`` if that holds nowhere, or could not be shown.
     value: float | None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, include_rows: bool = False) -> dict[str, Any]:
         value = self.value and min(max(self.value, -LARGEST), LARGEST)  # JSON has no infinity
-        return super().to_dict() | {"value": value}
+        return super().to_dict(include_rows=include_rows) | {"value": value}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,7 +1,6 @@
 """Witnesses without their rows: a reader who has the table can still send them to the model."""
 
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pytest
 
 import robustxai as rx
 from oracles import people
+from references import row_of
 
 X = people().assign(
     coin=lambda t: np.random.default_rng(2).integers(2, size=len(t)),
@@ -18,15 +18,7 @@ X = people().assign(
 
 
 def rebuilt(witness, table, background=None):
-    row = table.loc[witness["row"]].copy()
-    for name, cell in witness["cells"].items():
-        if named := re.fullmatch(r"as in (background )?row (\d+)", str(cell)):
-            cell = (background if named[1] else table).loc[int(named[2]), name]
-        elif named := re.fullmatch(r"(\S+) (above|below) row (\d+)'s", str(cell)):
-            step = float(named[1]) if named[2] == "above" else -float(named[1])
-            cell = table.loc[int(named[3]), name] + step
-        row[name] = cell
-    return row
+    return row_of(table, witness["row"], witness["cells"], background)
 
 
 def witnesses(findings, key):

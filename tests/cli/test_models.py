@@ -210,7 +210,9 @@ def test_explain_over_two_processes_writes_the_serial_files(tmp_path):
 
 
 def test_probe_leads_with_the_gap_that_lightgbm_takes_for_zero(tmp_path):
-    done = cli("probe loans.csv --model model.txt --target REPAID --random-rows 2000")
+    done = cli(
+        "probe loans.csv --model model.txt --target REPAID --random-rows 2000 --include-rows"
+    )
     assert done.exit_code == 0, done.stderr
     assert "A missing 'income' scores among the lowest values" in done.stdout
     witnesses = pd.read_csv(tmp_path / "results/adversaries.csv").query("`(goal)` == 'prototype'")

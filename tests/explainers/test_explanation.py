@@ -1,4 +1,6 @@
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -60,6 +62,37 @@ def test_shaps_plots_take_shapley_values_on_a_messy_table(mixed):
         plt.figure()
         draw(converted, show=False)
         assert any("age" in label.get_text() for label in plt.gcf().axes[0].get_yticklabels())
+
+
+def test_shaps_plots_take_times_decimals_and_categories(mixed):
+    table = mixed.head(30).assign(
+        opened=pd.date_range("2021-01-01", periods=30, tz="Europe/Oslo"),
+        day=[date(2020, 7, 2), date(2021, 1, 1), None] * 10,
+        wait=pd.to_timedelta([36, 12, None, 48, 6] * 6, "h"),
+        fee=[Decimal("1.25"), None, Decimal(7), Decimal(3), Decimal(9)] * 6,
+        band=pd.cut(mixed["age"].head(30), 3),
+    )
+    explain = rx.KernelShap(lambda t: t["age"] * t["opened"].dt.day, table, n_samples=200)
+    converted = explain(table).to_shap()
+    first = dict(zip(table, converted.data[0], strict=True))
+    assert (first["day"], first["wait"], first["fee"]) == (2020.5, 1.5, 1.25)
+    for name in table:
+        shap.plots.scatter(converted[:, name], color=converted[:, "city"], show=False)
+        assert plt.gcf().axes[0].get_xlabel() == name
+        shap.plots.scatter(converted[:, "age"], color=converted[:, name], show=False)
+        plt.close("all")
+    shap.plots.scatter(converted[:, "city"], color=converted, show=False)
+    ticks = {label.get_text() for label in plt.gcf().axes[0].get_xticklabels()}
+    assert ticks == {*table["city"].fillna("missing")}
+    for draw in (shap.plots.beeswarm, shap.plots.violin, shap.plots.heatmap):
+        plt.figure()
+        draw(converted, show=False)
+    assert "opened" in shap.plots.force(converted[0]).html()
+    plt.figure()
+    shap.plots.bar(converted[0], show=False)
+    plt.figure()
+    shap.plots.waterfall(converted[0], max_display=20, show=False)
+    assert "2020-07-02 = day" in [tick.get_text() for tick in plt.gcf().axes[0].get_yticklabels()]
 
 
 def test_slopes_cannot_be_stacked_into_a_prediction():

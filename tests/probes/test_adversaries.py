@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import robustxai as rx
 from oracles import gaussian, mixed_table
+from references import rebuilt
 from robustxai.core.realism import Realism
 from robustxai.probes import adversaries
 
@@ -17,7 +18,7 @@ def linear(T):
 
 
 def test_a_linear_models_extremes_are_the_corners_past_the_range():
-    found = adversaries(linear, X, features=2, prototypes=[7])
+    found = adversaries(linear, X, features=2, prototypes=[7], include_rows=True)
     assert found.features == ["a", "c"]
     rows, reach = found.table.set_index("(goal)"), 0.1 * (X.max() - X.min())
     low, high = X.min() - reach, X.max() + reach
@@ -37,13 +38,13 @@ def test_the_steepest_row_is_just_over_a_cliff():
     )
     row = found.table.set_index("(goal)").loc["steepest"]
     assert edge < row["b"] < edge + 0.005
-    assert (row["a"], row["(swing)"]) == (X.loc[3, "a"], pytest.approx(5))
+    assert (row["a"], row["(swing)"]) == ("(unchanged)", pytest.approx(5))
     assert row["(change)"] == pytest.approx(0.1 / X["b"].std(), rel=0.05)
 
 
 def test_a_feature_that_does_nothing_is_left_as_it_was():
     table = adversaries(linear, X, features=["a", "b"], prototypes=X.iloc[[4]]).table
-    assert (table["b"] == X.loc[4, "b"]).all()
+    assert (table["b"] == "(unchanged)").all()
 
 
 def test_the_largest_residual_is_the_extreme_far_from_the_outcome():
@@ -88,7 +89,7 @@ def test_a_model_that_refuses_what_is_out_of_range_is_searched_inside_it():
         assert T["a"].between(0, 1).all()
         return linear(T)
 
-    found = adversaries(guarded, X, features=["a", "c"], prototypes=[0])
+    found = adversaries(guarded, X, features=["a", "c"], prototypes=[0], include_rows=True)
     assert found.table["a"].max() == X["a"].max()
     assert found.table["c"].min() < 0
     assert "AssertionError" in repr(found)
@@ -101,10 +102,11 @@ def test_any_table_is_taken(features):
     def model(T):
         return (T["city"] == "Lima").fillna(False) + T["income"].fillna(0) / 1e5
 
-    found = adversaries(
-        model, table, features=features, prototypes=table[table["income"].isna()][:2]
-    )
-    assert_allclose(found.table["(output)"], model(found.table))
+    options = {"features": features, "prototypes": table[table["income"].isna()][:2]}
+    whole = adversaries(model, table, include_rows=True, **options).table
+    assert_allclose(whole["(output)"], model(whole))
+    found = adversaries(model, table, **options)
+    assert_allclose(found.table["(output)"], model(rebuilt(found.table, table, "(prototype)")))
     assert found.plot(figure=Figure()).figure.axes
 
 

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import robustxai as rx
 from oracles import mixed_table
+from references import rebuilt
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -72,7 +73,7 @@ def test_each_planted_flaw_is_reported_with_rows_that_show_it(model, expected):
     assert survey.notes == []
     for concern in survey.concerns:
         rows = concern.witnesses
-        assert_allclose(model(rows[X.columns].astype(float)), rows["(output)"])
+        assert_allclose(model(rebuilt(rows, X).astype(float)), rows["(output)"])
         assert np.ptp(rows["(output)"]) >= 0.99 * concern.size
 
 
@@ -182,15 +183,17 @@ def test_an_error_on_values_that_are_in_the_data_is_a_concern():
 
     (concern,) = probe(model).concerns
     assert concern.kind == "no answer"
-    changed = concern.witnesses[X.columns].nunique() > 1
-    assert changed[changed].index.tolist() == ["income", "age"]
+    assert list(concern.witnesses) == ["(what)", "(row)", "(output)", "income", "age"]
 
 
 @pytest.mark.parametrize("fails", [lambda T: T["income"] == 50_000, lambda T: T["late"] == 3])
 def test_no_answer_at_one_exact_value_is_a_concern(fails):
     table = X[X["late"] != 3]
     (concern,) = probe(lambda T: clean(T).mask(fails(T)), table).concerns
-    assert (concern.kind, fails(concern.witnesses).tolist()) == ("no answer", [False, True])
+    assert (concern.kind, fails(rebuilt(concern.witnesses, X)).tolist()) == (
+        "no answer",
+        [False, True],
+    )
 
 
 def test_two_spikes_for_a_few_rows_are_both_told_with_the_cell_that_they_need():
@@ -229,7 +232,9 @@ def test_a_gap_that_sends_rows_opposite_ways_is_a_concern():
 
 def test_large_outputs_keep_the_digits_that_differ_and_witnesses_their_dtypes():
     table = X.astype({"owner": "category"})
-    (concern,) = probe(lambda T: 2e5 + 1000 * gapped(T.astype(float)), table).concerns
+    (concern,) = probe(
+        lambda T: 2e5 + 1000 * gapped(T.astype(float)), table, include_rows=True
+    ).concerns
     assert "200,010 on average" in concern.summary
     assert concern.witnesses["owner"].dtype == table["owner"].dtype
 
@@ -259,6 +264,49 @@ def test_the_page_leads_with_the_concerns_and_keeps_names_as_text(tmp_path):
 def test_any_table_gives_a_page(table, tmp_path):
     survey = probe(lambda T: 1.0 * T["city"].isin(["Oslo"]), table, random_rows=400)
     assert next(iter(survey.dependence)) == "city"
+    assert survey.save(tmp_path).exists()
+
+
+def test_two_level_column_names_give_what_plain_ones_do(tmp_path):
+    plain = X.astype({"owner": "category"})
+    table = plain.set_axis(pd.MultiIndex.from_product([X.columns, ["mean"]]), axis=1)
+    income, debt = ("income", "mean"), ("debt", "mean")
+
+    def model(T):
+        return all_three(T.droplevel(1, axis=1).astype(float))
+
+    for two, one in [
+        (income, "income"),
+        ([income], "income"),
+        ((income, debt), ["income", "debt"]),
+    ]:
+        found = rx.probes.dependence(model, table, two, rows=20)
+        expected = rx.probes.dependence(lambda T: all_three(T.astype(float)), plain, one, rows=20)
+        assert_allclose(found.average, expected.average)
+    gridded = rx.probes.dependence(model, table, debt, grid={debt: [0.1, 0.2]}, rows=20)
+    assert gridded.average.index.tolist() == [0.1, 0.2]
+    compared = rx.probes.comparisons(model, table, features=debt, starts=20)
+    assert compared.pairs(debt)["from"].isin(X["debt"]).all()
+    searched = rx.probes.adversaries(model, table, features=[income, debt], points=3)
+    assert searched.surface(income, debt).shape == (5, 5)
+    assert repr(searched).count("debt") == 1
+    assert len(rx.probes.adversaries(model, table, features=2, points=3).features) == 2
+    survey = probe(model, table)
+    assert [concern.feature for concern in survey.concerns[:2]] == [str(debt), str(income)]
+    assert survey.save(tmp_path).exists()
+
+
+def test_a_flaw_in_an_identifier_is_told_by_the_rows_that_have_it(tmp_path):
+    table = X.assign(customer_id=700_000 + np.arange(len(X)))
+
+    def model(T):
+        return clean(T) + T["customer_id"].between(701_530, 701_540) - (T["customer_id"] > 703_500)
+
+    survey = probe(model, table)
+    assert named(survey) == [("spike", "customer_id"), ("reversal", "customer_id")]
+    for concern in survey.concerns:
+        assert_allclose(model(rebuilt(concern.witnesses, table)), concern.witnesses["(output)"])
+    assert "(as in row 2999)" in survey.concerns[1].summary
     assert survey.save(tmp_path).exists()
 
 
