@@ -146,7 +146,7 @@ def surface(ax: Axes, values: pd.DataFrame, norm: Normalize) -> Any:
 
 def _ticks(axis: Any, labels: pd.Index, most: int) -> None:
     places = range(len(labels) - 1, -1, -(1 + max(len(labels) - 1, 0) // most))
-    words = [shorten(_brief(labels[k]), 20) for k in places]
+    words = [shorten(_brief(labels[k]), 28) for k in places]
     slanted = axis.axis_name == "x" and sum(map(len, words)) > 30
     style = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axis.set_ticks(places, words, fontsize=8, **style)
