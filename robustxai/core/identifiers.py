@@ -56,8 +56,8 @@ def is_identifier(name: Hashable, values: pd.Series | pd.Index) -> bool:
     is_text = kind not in _NUMBERS | _TIMES
     if is_text and any("@" in text and EMAIL.search(text) for text in map(str, distinct)):
         return True
-    is_flag = len(distinct) <= 2 and len(distinct) < len(cells)
-    if cells.empty or kind == "boolean" or is_flag or _CATEGORY.search(words):
+    is_yes_or_no = len(distinct) <= 2 and all(cell in (0, 1) for cell in distinct)
+    if is_yes_or_no or _CATEGORY.search(words):
         return False
     if _NAMES_A_PERSON.search(words):
         return True
@@ -114,7 +114,8 @@ def _is_birth_date(words: str) -> bool:
 def _text_identifies(words: str, distinct: pd.Series, counts: np.ndarray) -> bool:
     if _DATE.search(words) and not _is_birth_date(words):
         return False
-    if len(distinct) > 1 and 2 * len(distinct) >= counts.sum():
+    mostly_differ = len(distinct) > 2 and 2 * len(distinct) >= counts.sum()
+    if mostly_differ or counts.tolist() == [1, 1]:
         return True
     named = _NAMES_A_CODE.search(words) or _NAMES_A_DETAIL.search(words)
     some = distinct.head(1000)

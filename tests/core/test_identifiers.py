@@ -31,6 +31,8 @@ IDENTIFIERS = {
     "rare free text": ("notes", ["none"] * 550 + [f"Spoke to {name}." for name in NAMES[:50]]),
     "ten people's phones": ("phone", [f"+47 555 01{k:02}" for k in range(10)] * 60),
     "phones as numbers with gaps": ("x1", np.where(rng.random(N) < 0.2, np.nan, ACCOUNTS)),
+    "two people's accounts": ("konto", np.repeat(ACCOUNTS[:2], 12)),
+    "two people's names": ("name", np.repeat(NAMES[:2], 12)),
     "account numbers": ("konto", ACCOUNTS),
     "numbers past 64 bits": ("x1", [int(n) * 10**12 + 7 for n in ACCOUNTS]),
     "serial numbers, shuffled": ("x0", rng.permutation(N) + 5000),
