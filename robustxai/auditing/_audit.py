@@ -55,12 +55,12 @@ def audit(
     The findings hold no whole row and no value of an identifier-like column: a witness gives the
     row's number, the changed cell and the outputs. ``include_rows`` adds the other cells.
     """
-    given, X, seed = X, as_table(X), check_seed(random_state)
+    X, seed = as_table(X), check_seed(random_state)
     check_between("alpha", alpha, 0, 0.5)
     check_count("explained", explained, minimum=0)
     if (model is None) == (prediction is None):
         raise InputError("Give either a model, or None and the logged decisions as prediction.")
-    box = None if model is None else BlackBox.of(model, given, output, all_targets=True)
+    box = None if model is None else BlackBox.of(model, X, output, all_targets=True)
     log, inputs = (None, box.inputs(X)) if box else _logged(X, prediction)
     values = sensitive_values(sensitive, X, inputs, groups)
     chosen = draw(values, check_count("rows", rows), derive_rng(seed, "rows"))

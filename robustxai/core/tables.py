@@ -9,16 +9,13 @@ import pandas as pd
 
 from robustxai.core._polars import from_polars, is_polars
 from robustxai.core.errors import InputError, suggest
+from robustxai.core.sparse import from_sparse, is_sparse, was_sparse
 from robustxai.core.types import IntArray, Table
 
 MAX_COLUMNS, MAX_CELLS = 2000, 200_000_000
 _SETUP_ROWS = 32
 #: float32 holds every whole number up to the first, and float64 up to the second.
 _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 2**24, 2**53
-
-
-def is_sparse(X: Any) -> bool:
-    return type(X).__module__.startswith("scipy.sparse")
 
 
 def untensored(thing: Any) -> Any:
@@ -35,11 +32,11 @@ def as_table(X: Any) -> Table:
         X = from_polars(X)
     if is_sparse(X) and X.ndim == 2:
         _check_size(*X.shape)
-        X = X.toarray()
+        return from_sparse(X)
     if not isinstance(X, pd.DataFrame):
         given = type(X).__name__
         try:
-            X = np.asarray(untensored(X))
+            X = X if was_sparse(X) else np.asarray(untensored(X))
             if X.dtype.kind in "US":  # a fixed width would cut longer text short
                 X = X.astype(object)
         except ValueError:

@@ -17,6 +17,7 @@ from robustxai.core.numeric import LARGEST_CELL
 from robustxai.core.realism import Realism
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.sparse import sparse_class, sparse_if
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import BoolArray, Table
 
@@ -45,6 +46,8 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     calls ``alpha`` of real rows anomalies, and 0 turns it off. Wrap a fitted model in
     ``sklearn.frozen.FrozenEstimator`` to keep it as it is.
     """
+
+    _sparse: Any = None
 
     def __init__(
         self,
@@ -98,7 +101,8 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             self._realism = Realism(rows, self.schema_, rng)
             #: ``alpha``, or the least that so few training rows allow.
             self.alpha_ = max(alpha, self._realism.least)
-        self.estimator_ = clone(self.estimator).fit(X, y, **options)
+        self._sparse = sparse_class(X)
+        self.estimator_ = clone(self.estimator).fit(sparse_if(self._sparse, X), y, **options)
         return self
 
     def review(self, X: Table) -> pd.DataFrame:
@@ -114,8 +118,9 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         outputs = pd.Series(np.nan, range(len(X)))
         if len(scored):
             rows, model = self._as_trained(take(X, scored)), self.estimator_
+            given = sparse_if(self._sparse, rows)
             chances = hasattr(model, "predict_proba") and len(model.classes_) == 2
-            answers = model.predict_proba(rows)[:, 1] if chances else model.predict(rows)
+            answers = model.predict_proba(given)[:, 1] if chances else model.predict(given)
             failed = {"the output is missing": pd.isna(answers)} | {
                 name: _fails(name, check(_renumbered(rows), answers.copy()), len(rows))
                 for name, check in (self.output_assertions or {}).items()
@@ -158,7 +163,7 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             if self.action == "refuse":
                 raise RefusedRows(message, reasons)
             warnings.warn(message, FlaggedRows, stacklevel=3)
-        return self._as_trained(self._own(X))
+        return sparse_if(self._sparse, self._as_trained(self._own(X)))
 
     def _as_trained(self, X: Table) -> Table:
         """Without the traces that refused rows leave in a column's dtype. No value changes."""

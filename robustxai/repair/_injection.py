@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from robustxai.core.errors import check_between
 from robustxai.core.seeds import check_seed, derive_rng
+from robustxai.core.sparse import sparse_class, sparse_if
 from robustxai.core.tables import as_table, require_columns
 from robustxai.core.types import Table
 
@@ -51,4 +52,6 @@ class MissingInjector(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
             if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biu":
                 cells = cells.astype(np.float64)
             table[column] = cells.mask(rng.random(len(table)) < self.missing_rate)
-        return table if isinstance(X, pd.DataFrame) else table.to_numpy()
+        if isinstance(X, pd.DataFrame):
+            return table
+        return sparse_if(sparse_class(X), table.to_numpy())

@@ -10,7 +10,8 @@ import pandas as pd
 
 from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, suggest
-from robustxai.core.tables import as_table, is_sparse, match_columns, untensored
+from robustxai.core.sparse import is_sparse
+from robustxai.core.tables import as_table, match_columns, untensored
 from robustxai.core.text import as_spelt_in, spelling
 from robustxai.verify._model import LARGEST, Input, Model
 

@@ -13,7 +13,8 @@ from robustxai.core.errors import InputError, ModelError, ReadWarning
 from robustxai.core.model.adapters.base import Adapter, Specs
 from robustxai.core.model.forms import Form
 from robustxai.core.model.specs import UNSTORED, InputSpec, Kind
-from robustxai.core.tables import as_array, as_table, find_column, is_sparse, match_columns
+from robustxai.core.sparse import sparse_class, sparse_if, stored_zeros
+from robustxai.core.tables import as_array, as_table, find_column, match_columns
 from robustxai.core.types import Table
 
 
@@ -21,8 +22,13 @@ class Inputs:
     """Turns rows like ``X`` into what the model takes. No value changes its meaning."""
 
     def __init__(self, adapter: Adapter, X: Any) -> None:
-        self._adapter, self._sparse = adapter, _sparse_class(X, adapter)
         X = as_table(X)
+        self._adapter, self._sparse = adapter, sparse_class(X)
+        if adapter.sparse_zero_is_missing and stored_zeros(X):
+            raise InputError(
+                "The sparse matrix stores some zeros, which XGBoost tells from the entries that it "
+                "leaves out. Give a dense table, with NaN for those that are left out."
+            )
         self._names = present_names(adapter, X)
         #: The columns of a DataFrame that the model takes, in its order.
         self.columns: list[Hashable] | None = None
@@ -31,7 +37,7 @@ class Inputs:
         #: What the model says of its inputs, by their place in its order.
         self.specs: dict[int, InputSpec] = {}
         self._forms: dict[int, Form] = {}
-        table = pd.DataFrame(self._arranged(X))
+        table = pd.DataFrame(self.arranged(X))
         found: Specs = adapter.specs(table)
         for j, name in enumerate(table.columns):
             if name in found:
@@ -57,11 +63,10 @@ class Inputs:
 
     def conform(self, X: Any, *, spare: bool = False) -> Any:
         """A table for the model to keep: models write to their input. It may get a ``spare`` X."""
-        X = self._arranged(as_table(X))
+        X = self.arranged(X)
         X = X if spare else X.copy()
         if not isinstance(X, pd.DataFrame):
-            X = self._conformed_array(X)
-            return X if self._sparse is None else self._sparse(X)
+            return sparse_if(self._sparse, self._conformed_array(np.asarray(X)))
         for j, form in self._forms.items():
             X.isetitem(j, form.apply(X.iloc[:, j]))
             X = X.rename(columns={X.columns[j]: form.name}) if form.name else X
@@ -70,8 +75,9 @@ class Inputs:
             return as_array(X)
         return to_polars(X, self._polars) if self._polars is not None else X
 
-    def _arranged(self, X: Table) -> Table:
+    def arranged(self, X: Any) -> Table:
         """The model's columns in its order, under its names, with the rows counted from 0."""
+        X = as_table(X)
         names, n_inputs = self._names, self._adapter.n_inputs
         if isinstance(X, pd.DataFrame):
             if not X.index.equals(plain := pd.RangeIndex(len(X))):
@@ -196,17 +202,3 @@ def _stands_for_array(X: pd.DataFrame) -> bool:
     """scikit-learn warns if a model that was fitted on an array gets names, but not numbers."""
     has_categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes)
     return all(isinstance(column, str) for column in X.columns) and not has_categories
-
-
-def _sparse_class(X: Any, adapter: Adapter) -> Any:
-    if not is_sparse(X):
-        return None
-    from scipy import sparse
-
-    rows = X.tocsr()
-    if adapter.sparse_zero_is_missing and rows.nnz > np.count_nonzero(rows.data):
-        raise InputError(
-            "The sparse matrix stores some zeros, which XGBoost tells from the entries that it "
-            "leaves out. Give a dense table, with NaN for those that are left out."
-        )
-    return sparse.csr_array if isinstance(X, sparse.sparray) else sparse.csr_matrix

@@ -12,7 +12,8 @@ from pandas.api.types import infer_dtype, is_scalar
 from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, ModelError, Unanswered
 from robustxai.core.model.adapters import Adapter, Gives
-from robustxai.core.tables import is_sparse, untensored
+from robustxai.core.sparse import is_sparse
+from robustxai.core.tables import untensored
 
 #: What the model said: a number, a label or a row of numbers for each row it was sent.
 Reply = NDArray[Any]

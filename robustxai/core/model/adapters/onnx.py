@@ -13,6 +13,7 @@ from robustxai.core.model.adapters._onnx_graph import class_labels, input_catego
 from robustxai.core.model.adapters.base import Adapter, Gives, Specs
 from robustxai.core.model.inputs import Inputs
 from robustxai.core.model.specs import InputSpec, Kind
+from robustxai.core.sparse import is_sparse
 from robustxai.core.types import Table
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
@@ -108,9 +109,9 @@ class OnnxAdapter(Adapter):
         specs = self._specs * X.shape[1] if self.n_inputs is None else self._specs
         return dict(zip(X.columns, specs, strict=False))
 
-    def predict(self, X: Table) -> Any:
+    def predict(self, X: Any) -> Any:
         inputs = self._session.get_inputs()
-        table = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)
+        table = pd.DataFrame(X.toarray() if is_sparse(X) else X)
         parts = [table] if len(inputs) == 1 else [table.iloc[:, [j]] for j in range(len(inputs))]
         feeds = {}
         for each, part in zip(inputs, parts, strict=True):
