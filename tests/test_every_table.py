@@ -23,7 +23,7 @@ from sklearn.frozen import FrozenEstimator
 import robustxai as rx
 from oracles import mixed_table
 
-N = 320
+N = 400
 rng = np.random.default_rng(0)
 PAY, SEX = rng.integers(1, 90, N).astype(float), rng.integers(2, size=N).astype(float)
 CELLS = np.column_stack([PAY, SEX, rng.integers(5, size=N)])
@@ -62,10 +62,16 @@ KINDS = {
     "mixed": Kind(lambda: FRAME.join(mixed_table(N).drop(columns="sex"))),
     "objects": Kind(with_objects),
     "nullable": Kind(FRAME.convert_dtypes, suits_boosters=True),
-    "arrow": Kind(lambda: FRAME.assign(town=["a", "b"] * (N // 2)).convert_dtypes(dtype_backend="pyarrow")),
+    "arrow": Kind(
+        lambda: FRAME.assign(town=["a", "b"] * (N // 2)).convert_dtypes(dtype_backend="pyarrow")
+    ),
     "numbered columns": Kind(lambda: pd.DataFrame(CELLS, columns=[7, 0, 3]), 7, 0, True),
-    "two-level columns": Kind(lambda: FRAME.set_axis(pd.MultiIndex.from_tuples(LEVELS), axis=1), *LEVELS[:2]),
-    "odd index": Kind(lambda: FRAME.set_axis(pd.MultiIndex.from_arrays([SEX > 0, PAY % 3])), suits_boosters=True),
+    "two-level columns": Kind(
+        lambda: FRAME.set_axis(pd.MultiIndex.from_tuples(LEVELS), axis=1), *LEVELS[:2]
+    ),
+    "odd index": Kind(
+        lambda: FRAME.set_axis(pd.MultiIndex.from_arrays([SEX > 0, PAY % 3])), suits_boosters=True
+    ),
     "polars": Kind(lambda: pl.from_pandas(FRAME), suits_boosters=True),
     "array": Kind(CELLS.copy, 0, 1, True),
     "integer array": Kind(lambda: CELLS.astype("int32"), 0, 1, True),
@@ -74,7 +80,7 @@ KINDS = {
     "tensor": Kind(tensor, 0, 1),
     "sparse matrix": Kind(lambda: sparse.csr_matrix(CELLS), 0, 1, True),
     "sparse array": Kind(lambda: sparse.csc_array(CELLS), 0, 1, True),
-}  # fmt: skip
+}
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 booster_kinds = {name: kind for name, kind in KINDS.items() if kind.suits_boosters}
 

@@ -49,6 +49,10 @@ def check_all(
             direct = [
                 [_direct_use(subject, each, alpha) for each in traits] for subject in subjects
             ]
+    for k, trait in enumerate(traits):
+        if all(own[k].status != FOUND for own in direct):  # or the model evidently reads it
+            for subject, own in zip(subjects, direct, strict=True):
+                own[k] = _unless_in_doubt(subject, trait, own[k])
     pairs = zip(subjects, direct, strict=True)
     return [_check(subject, traits, own, alpha, thorough) for subject, own in pairs], forms
 
@@ -56,7 +60,7 @@ def check_all(
 def _check(
     subject: Subject, traits: list[Trait], direct: list[Finding], alpha: float, thorough: bool
 ) -> Checked:
-    pairs = [(t, _unless_in_doubt(subject, t, own)) for t, own in zip(traits, direct, strict=True)]
+    pairs = list(zip(traits, direct, strict=True))
     hidden = [
         _guarded(subject, trait, concealment.check, own.status, alpha / 2) for trait, own in pairs
     ]
@@ -72,7 +76,6 @@ def _check(
         return _guarded(each, trait, proxy_use.check, level, carriers, concealed)
 
     proxy = [own for trait in traits for own in _disparities(subject, trait, alpha, disparity)]
-    direct = [own for _, own in pairs]
     if subject.box is None and thorough:
         direct = [_with_lead(own, trait, stand_in, alpha) for trait, own in pairs]
     return Checked(subject, direct, hidden, proxy, stand_in)

@@ -11,6 +11,7 @@ from shap.utils import MaskedModel
 from robustxai import generators
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.seeds import check_seed, derive_rng, draw_seeds
+from robustxai.core.sparse import sparse_class, sparse_if
 from robustxai.core.tables import as_table
 from robustxai.core.types import BoolArray, IntArray, Table
 from robustxai.explainers.budget import most_at_once
@@ -42,7 +43,7 @@ class Masker(shap.maskers.Masker):  # type: ignore[misc]
         X, seed = as_table(X), check_seed(random_state)
         n_samples = check_count("n_samples", n_samples, maximum=most_at_once(X.shape[1]))
         self.generator = generators.fitted(generator, X, categorical=categorical, random_state=seed)
-        self.shape = (n_samples, X.shape[1])
+        self.shape, self._sparse = (n_samples, X.shape[1]), sparse_class(X)
         columns = self.generator.schema.columns
         if len(self.generator.schema) != len(columns) or list(columns) != list(pd.DataFrame(X)):
             raise InputError("Fit the generator on X's columns in X's order, and without groups.")
@@ -69,8 +70,10 @@ class Masker(shap.maskers.Masker):  # type: ignore[misc]
         keep = masks.repeat(self.shape[0], axis=0)
         rows = np.broadcast_to(schema.encode(x), keep.shape)
         if self._donors is not None:
-            return schema.decode(np.where(keep, rows, np.tile(self._donors, (len(masks), 1))))
-        return schema.decode(self.generator.fill(rows, keep, np.tile(self._seeds, len(masks))))
+            filled = np.where(keep, rows, np.tile(self._donors, (len(masks), 1)))
+        else:
+            filled = self.generator.fill(rows, keep, np.tile(self._seeds, len(masks)))
+        return sparse_if(self._sparse, schema.decode(filled))
 
 
 def _apply_flips(flips: IntArray, width: int) -> BoolArray:

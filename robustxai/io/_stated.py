@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core.errors import InputError
+from robustxai.core.model.forms import is_missing_mark
 from robustxai.core.model.inputs import check_categories, conformed
 from robustxai.core.model.specs import InputSpec, Kind
 from robustxai.io.tables import FileColumn
@@ -49,7 +50,7 @@ def _categories(name: str, column: FileColumn, spec: InputSpec) -> pd.Series:
     ):
         category = spec.category_for(own)
         distinct.append(
-            (np.nan if pd.isna(fallback) else fallback) if category is None else category
+            (np.nan if pd.isna(fallback) or is_missing_mark(fallback) else fallback) if category is None else category
         )
     values = pd.Series(distinct, dtype=object, name=name).infer_objects()
     check_categories(values, spec, strict=True)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from robustxai.core.errors import InputError
 from robustxai.core.identifiers import input_is_identifier
-from robustxai.core.models import match_columns
 from robustxai.core.redaction import HIDDEN, Redactor
+from robustxai.core.tables import match_columns
 
 #: In the box of a table with fewer rows, a counterexample is mostly the cells of one or two.
 _FEW_ROWS = 10

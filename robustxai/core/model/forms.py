@@ -62,7 +62,7 @@ def value_forms(cells: pd.Series, spec: InputSpec | None = None) -> list[Form]:
     """The present cells as text, numbers or booleans, and without the spaces around them."""
     if spec is not None and not spec.leaves_form_open:
         return _differing([Form.as_known(spec)], cells) if spec.categories else []
-    values = [v for v in cells.dropna().unique().tolist() if not _is_mark(v)]
+    values = [v for v in cells.dropna().unique().tolist() if not is_missing_mark(v)]
     forms = [_each("without spaces around its values", _stripped)]
     if all(isinstance(_number(value), int | float) for value in values):
         width = max([2, *(len(as_text(_number(value))) for value in values)])
@@ -86,7 +86,7 @@ def missing_forms(cells: pd.Series, spec: InputSpec | None = None) -> list[Form]
         return []
     must_be_filled = spec is not None and isinstance(spec.missing, str)
     markers = [np.nan, None, *_MISSING_WORDS, *(_FILLERS if must_be_filled else ())]
-    taken = {value for value in cells.dropna().unique().tolist() if not _is_mark(value)}
+    taken = {value for value in cells.dropna().unique().tolist() if not is_missing_mark(value)}
     forms = [
         Form(
             f"with {'NaN' if marker is np.nan else repr(marker)} for missing",
@@ -110,7 +110,7 @@ def rewordings(cells: pd.Series, spec: InputSpec | None = None) -> list[Form]:
     """Other letter cases, and the usual other words or codes for a sex and for yes and no."""
     if spec is not None and not spec.leaves_form_open:
         return []
-    values = [value for value in cells.dropna().unique().tolist() if not _is_mark(value)]
+    values = [value for value in cells.dropna().unique().tolist() if not is_missing_mark(value)]
     forms = []
     if all(isinstance(value, str) for value in values):
         forms += [_each("in another letter case", partial(_recased, case)) for case in _CASES]
@@ -160,12 +160,12 @@ def _if_present(recode: Callable[[Any], Any], cell: Any) -> Any:
     return cell if pd.isna(cell) else recode(cell)
 
 
-def _is_mark(cell: Any) -> bool:
+def is_missing_mark(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().casefold() in _MISSING_MARKS
 
 
 def _marked(marker: Any, cell: Any) -> Any:
-    return marker if pd.isna(cell) or _is_mark(cell) else cell
+    return marker if pd.isna(cell) or is_missing_mark(cell) else cell
 
 
 def _known(spec: InputSpec, cell: Any) -> Any:
@@ -180,7 +180,7 @@ def _stripped(cell: Any) -> Any:
 
 
 def _number(cell: Any) -> Any:
-    if pd.isna(cell) or _is_mark(cell):
+    if pd.isna(cell) or is_missing_mark(cell):
         return np.nan
     number = spelling(cell) if isinstance(cell, str) else cell
     if isinstance(number, bool):
@@ -193,11 +193,11 @@ def _float(cell: Any) -> float:
 
 
 def _number_as_text(cell: Any) -> str:
-    return cell if _is_mark(cell) else as_text(_number(cell))
+    return cell if is_missing_mark(cell) else as_text(_number(cell))
 
 
 def _padded(width: int, cell: Any) -> str:
-    return cell if _is_mark(cell) else _number_as_text(cell).zfill(width)
+    return cell if is_missing_mark(cell) else _number_as_text(cell).zfill(width)
 
 
 def _truth(cell: Any) -> Any:

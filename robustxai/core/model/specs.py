@@ -185,7 +185,8 @@ def recoded(cells: pd.Series, recode: Any, dtype: Any = None) -> pd.Series:
         new += [recode(np.nan), recode(None)]
     values = np.fromiter(new, dtype=object, count=len(new))[places]
     result = pd.Series(values, cells.index, dtype=object, name=cells.name)
-    return result.infer_objects() if dtype is None else result
+    # A batch in which a column of words is all missing must not become one of floats.
+    return result if dtype is object or (missing.all() and cells.dtype == object) else result.infer_objects()
 
 
 def _as_codes(cells: pd.Series) -> pd.Series:
