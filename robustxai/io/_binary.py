@@ -38,21 +38,24 @@ def arrow_columns(request: Request, kind: str) -> dict[str, FileColumn]:
     from pyarrow import dataset
 
     try:
-        stored = dataset.dataset(request.path, format=kind.lower(), partitioning="hive")
+        partitioning = "hive" if request.path.is_dir() else None
+        stored = dataset.dataset(request.path, format=kind.lower(), partitioning=partitioning)
         if not stored.files:
             raise InputError("the folder has no Parquet files.")
-        # pandas saves an index as a column or, if it is a range, as a description of it.
+        # pandas saves each level of an index as a field or, if it is a range, as its bounds.
         index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
         index_fields = [level for level in index if isinstance(level, str)]
         fields = [name for name in stored.schema.names if name not in index_fields]
-        index_names = stored.schema.empty_table().select(index_fields).to_pandas().index.names
-        named = [name for name in index_names if name is not None and name not in fields]
+        named = [name for name in index_fields if not name.startswith("__index_level_")]
+        if index and not index_fields and len(stored.files) == 1:
+            named = [level["name"] for level in index if level["name"] not in (None, *fields)]
         chosen = request.choose([*map(str, named), *fields], stored.count_rows())
         table = stored.to_table([*(n for n in chosen if n in fields), *index_fields]).to_pandas()
         in_files = next(stored.get_fragments()).physical_schema.names
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"it cannot be read as {kind} ({error}).") from None
-    table = table.reset_index(named).reset_index(drop=True)
+    levels = [name for name in table.index.names if str(name) in map(str, named)]
+    table = table.reset_index(levels).reset_index(drop=True)
     cells = {str(name): column for name, column in table.items()}
     partitions = set(fields) - set(in_files)
     return {new: TypedColumn(old, cells[old], old in partitions) for old, new in chosen.items()}

@@ -14,7 +14,7 @@ from pyarrow import csv as arrow_csv
 
 from robustxai.core.errors import InputError
 from robustxai.io._dates import parse_dates
-from robustxai.io._layout import Rows, tidy
+from robustxai.io._layout import Rows, take, tidy
 from robustxai.io._numbers import Notation, parse_numbers, plain_numbers
 from robustxai.io._values import MISSING, BadValue, as_values, matches, present
 
@@ -48,10 +48,10 @@ class TextColumn:
         return self._read(_parse_as_pandas)
 
     def as_text(self) -> pd.Series:
-        return pd.Series(self.cells.take(self.rows).to_numpy(), dtype=object)
+        return pd.Series(take(self.cells, self.rows).to_numpy(), dtype=object)
 
     def _read(self, parse: Callable[[pa.Array, Notation], pd.Series]) -> pd.Series:
-        cells, notation = self.cells.take(self.rows).combine_chunks(), self.origin.notation
+        cells, notation = take(self.cells, self.rows).combine_chunks(), self.origin.notation
         if (numbers := plain_numbers(cells, notation)) is not None:
             return numbers
         encoded = cells.dictionary_encode()

@@ -38,23 +38,27 @@ def parse_dates(values: pd.Series) -> pd.Series | None:
     """The values as dates, or ``None`` if most do not look like one."""
     if matches(values[:SAMPLE], _DATE_LIKE).mean() <= 0.5:
         return None
-    dates = None
-    for zone in (None, "UTC"):  # Arrow reads ISO 8601 quickly
-        with suppress(pa.ArrowInvalid):
-            pa.array(values[:20]).cast(kind := pa.timestamp("us", zone))  # and fails slowly
-            dates = pa.array(values).cast(kind).to_pandas().set_axis(values.index)
+    dates = _from_iso(values)
     if dates is None:
         dates = _from_parts(values)
     # Dates have pandas' usual unit, unless one such as 9999-12-31 does not fit in it.
-    with suppress(pd.errors.OutOfBoundsDatetime):
-        return dates.dt.as_unit(pd.to_datetime(["2000-01-01"]).unit)
+    with suppress(ValueError):
+        return dates.dt.as_unit(pd.to_datetime(["2000-01-01"]).unit, round_ok=False)
     return dates
+
+
+def _from_iso(values: pd.Series) -> pd.Series | None:
+    for kind in (pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")):
+        with suppress(pa.ArrowInvalid):
+            pa.array(values[:20]).cast(kind)  # Arrow is slow to fail on many cells
+            return pa.array(values).cast(kind).to_pandas().set_axis(values.index)
+    return None
 
 
 def _from_parts(values: pd.Series) -> pd.Series:
     unlike = f"is not a date like the rest. {_FIX}"
     found = pc.extract_regex(pa.array(values), _PARTS)
-    refuse_any(values[np.array(found.is_null())], unlike)
+    refuse_any(values[np.array(found.is_null()) | ~matches(values, _DATE_LIKE)], unlike)
     a, b, c, hour, minute, second, tail = (part.dictionary_encode() for part in found.flatten())
     orders = [(a, b, c)] if re.fullmatch(r"\d{4}", a[0].as_py()) else [(c, b, a), (c, a, b)]
     readings = [_days(_each(y, _year), _each(m, _month), _each(d, _number)) for y, m, d in orders]

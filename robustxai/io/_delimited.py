@@ -38,7 +38,7 @@ def delimited_columns(request: Request, file: TextFile) -> dict[str, FileColumn]
         raise InputError(f"the quote that opens on {place} is never closed.")
     found, rows = find_table(grid)
     notation = Notation.of(grid.columns, rows, separator, request.decimal)
-    origin = Origin(file.path.name, lambda position: grid.place(rows[position]), notation)
+    origin = Origin(file.path.name, lambda row: _line_of(file, separator, rows[row]), notation)
     return {
         new: TextColumn(found[old].cell, grid.columns[found[old].position], rows, origin)
         for old, new in request.choose(list(found), len(rows)).items()
@@ -46,15 +46,16 @@ def delimited_columns(request: Request, file: TextFile) -> dict[str, FileColumn]
 
 
 def _dialect(head: str) -> tuple[str, int]:
-    """The separator that cuts the most lines into the same number of cells, and that number."""
+    """The separator that cuts the largest share of rows into one number of cells, and that number."""
     if not head.strip():
         raise InputError("there are no rows below a header.")
     head = "\n".join(head.lstrip("\n").split("\n", _HEAD_LINES)[:_HEAD_LINES])
-    counts: Counter[tuple[str, int]] = Counter()
+    shares = {}
     for separator in _SEPARATORS:
         with suppress(csv.Error):  # with the wrong separator, a long line is one oversized cell
-            counts.update((separator, len(c)) for c in _records(head, separator) if len(c) > 1)
-    return max(counts, key=lambda dialect: (counts[dialect], dialect[1]), default=(",", 1))
+            widths = Counter(map(len, _records(head, separator)))
+            shares |= {(separator, w): n / widths.total() for w, n in widths.items() if w > 1}
+    return max(shares, key=lambda dialect: (shares[dialect], dialect[1]), default=(",", 1))
 
 
 def _records(text: str, separator: str) -> list[list[str]]:
@@ -81,7 +82,7 @@ def _grid(file: TextFile, separator: str, width: int) -> Grid:
 
     reading = arrow_csv.ReadOptions(
         use_threads=False,  # with threads, lines are not numbered
-        block_size=max(2**20, 200 * width),
+        block_size=max(2**18, 2**12 * width),  # Arrow reads dozens of blocks ahead
         column_names=names,
         encoding=file.encoding,
     )

@@ -30,9 +30,8 @@ class Grid:
     place: Callable[[int], str]  # a row as the user would find it, such as "line 7"
 
     def cells(self, rows: Rows) -> list[tuple[str, ...]]:
-        start, count = rows[0], rows[-1] - rows[0] + 1
-        runs = [column.slice(start, count).to_pylist() for column in self.columns]
-        return [tuple(run[row - start].strip() for run in runs) for row in rows]
+        columns = [map(str.strip, take(column, rows).to_pylist()) for column in self.columns]
+        return list(zip(*columns, strict=True))
 
 
 class Heading(NamedTuple):
@@ -48,6 +47,9 @@ def find_table(grid: Grid) -> tuple[dict[str, Heading], Rows]:
         raise InputError("there are no rows below a header.")
     start = _header_position(grid, rows[: min(_TOP_ROWS, _TOP_CELLS // len(grid.columns))])
     top, rows = rows[start], _without_footer(grid, rows[start + 1 :])
+    # Dashes below the header underline it, or stand for its units.
+    if len(rows) and not "".join(grid.cells(rows[:1])[0]).strip("-"):
+        rows = rows[1:]
     if not len(rows):
         raise InputError("there are no rows below a header.")
     header = [column[top].as_py() for column in grid.columns]
@@ -67,10 +69,16 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.replace("\r\n", "\n")).strip()
 
 
+def take(column: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
+    """The cells in these ascending rows, with no copy if none is skipped."""
+    span = column[rows[0] : rows[-1] + 1]
+    return span if len(span) == len(rows) else span.take(rows - rows[0])
+
+
 def _rows_equal(columns: Sequence[pa.ChunkedArray], rows: Rows, cells: Sequence[str]) -> Rows:
     for column, cell in zip(columns, cells, strict=True):
         if len(rows):
-            rows = rows[pc.equal(pc.utf8_trim_whitespace(column.take(rows)), cell).to_numpy()]
+            rows = rows[pc.equal(pc.utf8_trim_whitespace(take(column, rows)), cell).to_numpy()]
     return rows
 
 

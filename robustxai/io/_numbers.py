@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustxai.io._layout import Rows
+from robustxai.io._layout import Rows, take
 from robustxai.io._values import MISSING, SAMPLE, as_values, matches, present, refuse_any
 
 _SPACES = r"' \xa0\x{202f}\x{2019}"  # which, like the other mark, may separate thousands
@@ -39,7 +39,9 @@ class Notation:
         """A file shows its mark if some numbers can only have one, and none only the other."""
         shown = set()
         for column in columns[:_TOP_COLUMNS]:
-            top = column[: rows[:_TOP_ROWS][-1] + 1].take(rows[:_TOP_ROWS])
+            top = take(column, rows[:_TOP_ROWS])
+            if not pc.any(pc.match_substring_regex(top, r"[.,]\d")).as_py():
+                continue
             values = present(as_values(pc.utf8_trim_whitespace(top).unique()))
             if len(values) and not _could_be_choices(values, separator):
                 point, comma = (matches(_without_sign(values), _NUMBER[mark]) for mark in ".,")
@@ -70,7 +72,8 @@ def plain_numbers(cells: pa.Array, notation: Notation) -> pd.Series | None:
     missing = pc.is_in(cells, pa.array(MISSING))
     cells = pc.ascii_trim(pc.if_else(missing, None, cells), " ")
     fractional = pc.any(pc.match_substring(cells, ".")).as_py()
-    if fractional and (notation.mark or {",": "."}.get(notation.separator)) != ".":
+    is_point = notation.mark == "." or (notation.mark is None and notation.separator == ",")
+    if fractional and not is_point:
         return None
     if notation.mark == "," and pc.any(pc.match_substring(cells, ",")).as_py():
         cells, fractional = pc.replace_substring(cells, ",", "."), True
@@ -122,7 +125,7 @@ def _without_sign(values: pd.Series) -> pd.Series:
         return plain.str.replace(r"[\s\pZ]*%$", "", regex=True).where(
             matches(values, "[^eE]*%"), "?"
         )
-    if sign := re.search("[$€£¥]", values.iloc[0]):
+    if sign := re.search("[$€£¥]", "".join(values[:20])):
         return plain.str.replace(rf"[\s\pZ]*[{sign[0]}][\s\pZ]*", "", regex=True)
     return plain
 

@@ -74,7 +74,7 @@ def survey_xlsx(path: Path, wanted: str | None) -> dict[str, Survey]:
                         zeros.append(place)
                     elif saved:
                         calculated = True
-                    elif b't="str"' not in cell[0]:  # which is a formula that gave ""
+                    elif not re.search(rb't="str".*v ?/?>', cell[0]):  # a formula that gave ""
                         survey.uncalculated.append(place)
             if stale and not calculated:
                 survey.uncalculated += zeros

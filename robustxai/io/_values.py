@@ -11,7 +11,7 @@ MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"]
 # These could be a column's own words, so they are missing only beside numbers, dates or booleans.
 _PLACEHOLDER = (
     r"(?i)\.{1,3}|\.[a-z]|\?|\\N|-{1,3}|\x{2013}|\x{2014}|none|null|nan|nat|n[./]?a\.?"
-    r"|#(NA|DIV/0!|VALUE!|NUM!|NULL!|REF!|NAME\?)"
+    r"|#(NA|DIV/0!|VALUE!|NUM!|NULL!|REF!|NAME\?)|0000-00-00( 00:00:00)?"
 )
 
 

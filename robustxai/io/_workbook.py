@@ -85,7 +85,7 @@ def _sheets(request: Request, wanted: str | None) -> dict[str, tuple[NDArray[Any
             if not is_ods:
                 survey.merged = sheet.merged_cell_ranges
             if name not in surveys and sheet.end:
-                survey.add(*sheet.end, cells=0)
+                survey.add(*sheet.end, cells=path.stat().st_size)  # a value takes a byte or more
                 survey.check()
             loaded = np.array(sheet.to_python(skip_empty_area=False) or [[""]], dtype=object)
             cells = np.full(np.maximum(loaded.shape, survey.shape), "", dtype=object)

@@ -60,7 +60,8 @@ def read_table(
     found = read_columns(
         path, columns=columns, drop=drop, sheet=sheet, encoding=encoding, decimal=decimal
     )
-    return pd.DataFrame({name: column.parsed() for name, column in found.items()})
+    # Each column's text is let go as soon as it is parsed.
+    return pd.DataFrame({name: found.pop(name).parsed() for name in list(found)})
 
 
 def read_columns(
@@ -131,7 +132,7 @@ def _text_columns(request: Request, encoding: str | None) -> dict[str, FileColum
 
 
 def _decoded_columns(request: Request, file: TextFile) -> dict[str, FileColumn]:
-    start = next(file.blocks(), "")
-    if request.path.suffix.lower() == ".json" or re.match(r'\s*(\[\s*)?\{\s*"', start):
+    named_json = re.search(r"(?i)\.(json|jsonl|ndjson)(\.(gz|bz2|xz|zip|zst))?$", file.path.name)
+    if named_json or re.match(r'\s*(\[\s*)?\{\s*"', next(file.blocks(), "")):
         return json_columns(request, file)
     return delimited_columns(request, file)

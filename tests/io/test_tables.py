@@ -35,6 +35,13 @@ SAVED_AS = {
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "currency": CLEAN.replace("1250.5", '"$1,250.50"').replace("3.25", "$3.25"),
     "source note": CLEAN + "\nSource: a bank\n",
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "underlined": CLEAN.replace("day\n", "day\n---,---,-,----,---\n"),
+    "some trailing commas": CLEAN.replace("-02\n", "-02,,\n"),
+    "quotes after spaces": CLEAN.replace(",", ", ")
+    .replace("1250.5", '"1,250.5"')
+    .replace("NA", '"NA"'),
+    "lines of spaces": CLEAN.replace("\n", "\n  \n"),
     "totals": CLEAN + "Total,1253.75,6,,\n",
 }
 
@@ -93,6 +100,31 @@ AMOUNTS = "a,b\n" + "".join(f"{k}.5,x\n" for k in range(30))
 def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(text, message, tmp_path):
     with pytest.raises(rx.InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("tail", "message"),
+    [
+        ("unknown,Ann Lee\n", "'unknown' in column 'a', line 35"),
+        ("1,Ann Lee,x\n", "line 35 has 3 cells"),
+        ("Ann Lee\n" * 2000, "line 1034 has 1 cells"),
+        ('1,"Ann Lee\n2,x\n', "line 35 is never closed"),
+        ('1,"Ann Lee\n' + "2,x\n" * 200_000, "line 35 .* never closed"),
+        ('"one\n2,Ann Lee\n",x\n', "'one' in column 'a', line 35"),
+    ],
+    ids=["word", "long row", "short rows", "open quote", "open quote far from the end", "two rows"],
+)
+def test_an_error_gives_the_line_in_the_file_and_no_other_cell(tail, message, tmp_path):
+    text = AMOUNTS + '\n7,"two\nlines"\n' + tail
+    with pytest.raises(rx.InputError, match=message) as caught:
+        read(tmp_path, text)
+    assert "Ann" not in str(caught.value)
+
+
+def test_windows_text_is_noticed_far_from_the_top(tmp_path):
+    text = "n,city\n" + "1,Oslo\n" * 400_000 + "2,Tromsø\n"
+    with pytest.warns(rx.ReadWarning, match="Western European"):
+        assert read(tmp_path, text.encode("cp1252"))["city"].iloc[-1] == "Tromsø"
 
 
 def test_an_accent_is_the_same_letter_however_it_is_stored(tmp_path):
