@@ -13,7 +13,7 @@ from robustxai.core.tables import MAX_CELLS, MAX_COLUMNS, find_column
 # Real tables shrink 3 to 50 times. A small file may shrink more, and does no harm.
 _MAX_COMPRESSION, _HARMLESS_BYTES = 200, 2**24
 # Text and Stata files are loaded whole, even for a few of their columns.
-_MAX_WIDE_COLUMNS, _MAX_WIDE_CELLS = 50_000, 20_000_000
+_MAX_WIDE_COLUMNS, _MAX_WIDE_CELLS = 50_000, 10_000_000
 
 
 class FileColumn(Protocol):

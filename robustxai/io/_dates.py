@@ -48,6 +48,8 @@ def parse_dates(values: pd.Series) -> pd.Series | None:
 
 
 def _from_iso(values: pd.Series) -> pd.Series | None:
+    if matches(values, "0000.*").any():  # a year that Arrow takes and Python does not
+        return None
     for kind in (pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")):
         with suppress(pa.ArrowInvalid):
             pa.array(values[:20]).cast(kind)  # Arrow is slow to fail on many cells

@@ -46,11 +46,11 @@ def delimited_columns(request: Request, file: TextFile) -> dict[str, FileColumn]
 
 
 def _dialect(head: str) -> tuple[str, int]:
-    """The separator that cuts the largest share of rows into one number of cells, and that number."""
+    """The separator that cuts the largest share of rows to one width, and that width."""
     if not head.strip():
         raise InputError("there are no rows below a header.")
     head = "\n".join(head.lstrip("\n").split("\n", _HEAD_LINES)[:_HEAD_LINES])
-    shares = {}
+    shares: dict[tuple[str, int], float] = {}
     for separator in _SEPARATORS:
         with suppress(csv.Error):  # with the wrong separator, a long line is one oversized cell
             widths = Counter(map(len, _records(head, separator)))
@@ -82,7 +82,7 @@ def _grid(file: TextFile, separator: str, width: int) -> Grid:
 
     reading = arrow_csv.ReadOptions(
         use_threads=False,  # with threads, lines are not numbered
-        block_size=max(2**18, 2**12 * width),  # Arrow reads dozens of blocks ahead
+        block_size=max(2**18, 2**10 * width),  # Arrow reads dozens of blocks ahead
         column_names=names,
         encoding=file.encoding,
     )

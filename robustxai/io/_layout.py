@@ -16,7 +16,7 @@ from robustxai.core.errors import InputError
 
 _TOTAL = r"(?i)(Grand )?(Totals?|Sum):?"
 _NOTE = r"(?i)(Source|Notes?): .*"
-_TOP_ROWS, _TOP_CELLS = 200, 500_000  # where the header is looked for
+_TOP_ROWS, _TOP_CELLS = 200, 250_000  # where the header is looked for
 
 Rows = NDArray[np.intp]
 

@@ -92,7 +92,8 @@ def _sheets(request: Request, wanted: str | None) -> dict[str, tuple[NDArray[Any
             cells[: loaded.shape[0], : loaded.shape[1]] = loaded
             for row, column in survey.uncalculated:
                 cells[row, column] = _UNCALCULATED
-            sheets[name] = cells, survey
+            used = np.argwhere((cells != "") & (cells != " ")).max(axis=0, initial=0)
+            sheets[name] = cells[: used[0] + 1, : used[1] + 1], survey
     return sheets
 
 

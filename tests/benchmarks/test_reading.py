@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
+
 from workbooks import write_ods
 
 ROWS = 100_000

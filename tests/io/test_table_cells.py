@@ -122,6 +122,7 @@ def test_nanoseconds_are_kept(column):
         (["01-Jan-20", "01-Jan-55"], "'01-Jan-55' .* line 3, can be in either century"),
         (["31/01/2020", "30/01/2020", "30/02/2020"], "'30/02/2020' .* line 4, is not a date"),
         (["01/31/2020", "01/30/2020", "1/2020"], "'1/2020' .* line 4, is not a date"),
+        (["0000-01-01"], "line 2, is not a date"),
         (["2020-01-31 13:00 PM"], "line 2, is not a date"),
         (["2020-01-31 10:00 CST"], "line 2, is not a date"),
         ([*(f"{a}%" for a in AMOUNTS), "5"], "'5' .* line 32, is not a plain number"),

@@ -16,11 +16,11 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 from pyarrow import feather, parquet
-from workbooks import write_ods
 
 import robustxai as rx
 from robustxai.io import read_table
 from robustxai.io.tables import read_columns
+from workbooks import write_ods
 
 LOANS = pd.DataFrame(
     {

@@ -127,6 +127,11 @@ def test_windows_text_is_noticed_far_from_the_top(tmp_path):
         assert read(tmp_path, text.encode("cp1252"))["city"].iloc[-1] == "Tromsø"
 
 
+def test_commas_in_long_quoted_notes_are_not_the_separator(tmp_path):
+    note = "Called\nonce, twice\nagain, later\nDone"
+    assert read(tmp_path, f'n;note\n1;"{note}"\n2;"{note}"\n')["note"].tolist() == [note, note]
+
+
 def test_an_accent_is_the_same_letter_however_it_is_stored(tmp_path):
     assert read(tmp_path, "city\nK\u00f6ln\nKo\u0308ln\n")["city"].tolist() == ["Köln", "Köln"]
 
