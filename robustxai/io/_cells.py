@@ -122,7 +122,7 @@ def _parse_as_pandas(distinct: pa.Array, notation: Notation) -> pd.Series:
     file = io.BytesIO()
     arrow_csv.write_csv(pa.table({"cell": distinct}), file)
     file.seek(0)
-    options = {"skip_blank_lines": False, "low_memory": False, "float_precision": "round_trip"}
+    options = {"skip_blank_lines": False, "low_memory": False}
     return pd.read_csv(file, sep="\t", decimal=mark or ".", **options)["cell"]
 
 

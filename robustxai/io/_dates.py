@@ -43,7 +43,8 @@ def parse_dates(values: pd.Series) -> pd.Series | None:
         dates = _from_parts(values)
     # Dates have pandas' usual unit, unless one such as 9999-12-31 does not fit in it.
     with suppress(ValueError):
-        return dates.dt.as_unit(pd.to_datetime(["2000-01-01"]).unit, round_ok=False)
+        usual = pd.to_datetime(["2000-01-01"]).unit
+        return pd.Series(dates.array.as_unit(usual, round_ok=False), dates.index)
     return dates
 
 

@@ -89,7 +89,9 @@ def _grid(file: TextFile, separator: str, width: int) -> Grid:
     parsing = arrow_csv.ParseOptions(
         delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
     )
-    as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    # Arrow would build a table of its missing marks for each column, and never use it on text.
+    types = dict.fromkeys(names, pa.string())
+    as_text = arrow_csv.ConvertOptions(column_types=types, null_values=[])
     try:
         with file.open() as (_, stream):
             table = arrow_csv.read_csv(stream, reading, parsing, as_text)

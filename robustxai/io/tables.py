@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import pandas as pd
+import pyarrow as pa
 
 from robustxai.core.errors import InputError, ReadWarning
 from robustxai.io._binary import arrow_columns, stata_columns
@@ -88,7 +89,9 @@ def read_columns(
             return arrow_columns(request, "Feather")
         if suffix == ".dta":
             return stata_columns(request)
-        return _text_columns(request, encoding)
+        found = _text_columns(request, encoding)
+        pa.default_memory_pool().release_unused()  # or Arrow keeps its buffers for the whole run
+        return found
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except UnicodeError as error:

@@ -80,7 +80,10 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_gives_the_same_table(name, tmp_path):
     WRITERS[name](path := tmp_path / name)
-    assert_frame_equal(read_table(path), LOANS, check_exact=True, check_dtype="dta" not in name)
+    table = read_table(path)
+    if name == "a.dta":  # which has its own sizes of integers and times
+        table = table.astype(LOANS.dtypes[["n", "opened_at"]])
+    assert_frame_equal(table, LOANS, check_exact=True)
     assert read_table(path, columns=["N", "zip"]).to_dict("list") == {
         "N": [1, 2, 3],
         "zip": ["02134", "90210", "00501"],
