@@ -14,7 +14,7 @@ from pyarrow import csv as arrow_csv
 
 from robustxai.core.errors import InputError
 from robustxai.io._dates import parse_dates
-from robustxai.io._layout import Rows, tidy
+from robustxai.io._layout import Rows, take, tidy
 from robustxai.io._numbers import Notation, parse_numbers, plain_numbers
 from robustxai.io._values import MISSING, BadValue, as_values, matches, present
 
@@ -48,10 +48,10 @@ class TextColumn:
         return self._read(_parse_as_pandas)
 
     def as_text(self) -> pd.Series:
-        return pd.Series(self.cells.take(self.rows).to_numpy(), dtype=object)
+        return pd.Series(take(self.cells, self.rows).to_numpy(), dtype=object)
 
     def _read(self, parse: Callable[[pa.Array, Notation], pd.Series]) -> pd.Series:
-        cells, notation = self.cells.take(self.rows).combine_chunks(), self.origin.notation
+        cells, notation = take(self.cells, self.rows).combine_chunks(), self.origin.notation
         if (numbers := plain_numbers(cells, notation)) is not None:
             return numbers
         encoded = cells.dictionary_encode()
@@ -122,7 +122,7 @@ def _parse_as_pandas(distinct: pa.Array, notation: Notation) -> pd.Series:
     file = io.BytesIO()
     arrow_csv.write_csv(pa.table({"cell": distinct}), file)
     file.seek(0)
-    options = {"skip_blank_lines": False, "low_memory": False, "float_precision": "round_trip"}
+    options = {"skip_blank_lines": False, "low_memory": False}
     return pd.read_csv(file, sep="\t", decimal=mark or ".", **options)["cell"]
 
 

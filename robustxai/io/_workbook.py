@@ -85,14 +85,15 @@ def _sheets(request: Request, wanted: str | None) -> dict[str, tuple[NDArray[Any
             if not is_ods:
                 survey.merged = sheet.merged_cell_ranges
             if name not in surveys and sheet.end:
-                survey.add(*sheet.end, cells=0)
+                survey.add(*sheet.end, cells=path.stat().st_size)  # a value takes a byte or more
                 survey.check()
             loaded = np.array(sheet.to_python(skip_empty_area=False) or [[""]], dtype=object)
             cells = np.full(np.maximum(loaded.shape, survey.shape), "", dtype=object)
             cells[: loaded.shape[0], : loaded.shape[1]] = loaded
             for row, column in survey.uncalculated:
                 cells[row, column] = _UNCALCULATED
-            sheets[name] = cells, survey
+            used = np.argwhere((cells != "") & (cells != " ")).max(axis=0, initial=0)
+            sheets[name] = cells[: used[0] + 1, : used[1] + 1], survey
     return sheets
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import pandas as pd
+import pyarrow as pa
 
 from robustxai.core.errors import InputError, ReadWarning
 from robustxai.io._binary import arrow_columns, stata_columns
@@ -60,7 +61,8 @@ def read_table(
     found = read_columns(
         path, columns=columns, drop=drop, sheet=sheet, encoding=encoding, decimal=decimal
     )
-    return pd.DataFrame({name: column.parsed() for name, column in found.items()})
+    # Each column's text is let go as soon as it is parsed.
+    return pd.DataFrame({name: found.pop(name).parsed() for name in list(found)})
 
 
 def read_columns(
@@ -87,7 +89,9 @@ def read_columns(
             return arrow_columns(request, "Feather")
         if suffix == ".dta":
             return stata_columns(request)
-        return _text_columns(request, encoding)
+        found = _text_columns(request, encoding)
+        pa.default_memory_pool().release_unused()  # or Arrow keeps its buffers for the whole run
+        return found
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except UnicodeError as error:
@@ -131,7 +135,7 @@ def _text_columns(request: Request, encoding: str | None) -> dict[str, FileColum
 
 
 def _decoded_columns(request: Request, file: TextFile) -> dict[str, FileColumn]:
-    start = next(file.blocks(), "")
-    if request.path.suffix.lower() == ".json" or re.match(r'\s*(\[\s*)?\{\s*"', start):
+    named_json = re.search(r"(?i)\.(json|jsonl|ndjson)(\.(gz|bz2|xz|zip|zst))?$", file.path.name)
+    if named_json or re.match(r'\s*(\[\s*)?\{\s*"', next(file.blocks(), "")):
         return json_columns(request, file)
     return delimited_columns(request, file)
