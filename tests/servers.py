@@ -1,11 +1,16 @@
 """A scoring server on localhost that can be told to misbehave, and waiting on a process."""
 
 import json
+import os
+import signal
+import socket
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pandas as pd
 
 
@@ -57,6 +62,41 @@ def serving(answer):
         finally:
             server.closing.set()
             server.shutdown()
+
+
+def mlflow_environment(programs):
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path, "MLFLOW_DISABLE_TELEMETRY": "true"}
+
+
+@contextmanager
+def mlflow_serving(programs, model, log):
+    """A real server from the MLflow in the folder ``programs``. It has ``url`` and ``log``."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = f"--env-manager local --host 127.0.0.1 --port {port}"
+    with log.open("w") as stream:
+        process = subprocess.Popen(
+            [programs / "mlflow", "models", "serve", "-m", model, *options.split()],
+            env=mlflow_environment(programs),
+            cwd=log.parent,
+            stdout=stream,
+            stderr=stream,
+            start_new_session=True,
+        )
+    process.url, process.log = f"http://127.0.0.1:{port}", log
+
+    def answers():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{process.url}/ping", trust_env=False).is_success
+
+    try:
+        wait_until(answers, process)
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def wait_until(ready, process=None):

@@ -1,9 +1,12 @@
 """One table of models: each library's, bare and in each wrapper, with the files it is saved to."""
 
+import sys
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import joblib
 import lightgbm
@@ -27,7 +30,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from robustxai.io import load_model
+from robustxai.io import Endpoint, load_model
+from servers import mlflow_serving
 
 #: The two values of sex in each kind of table, and what is written for a missing one.
 KINDS = {
@@ -280,6 +284,9 @@ def fitted(library, wrapper, X, y):
 def cases():
     """Each library, wrapper, container and kind of table that are tried together."""
     kinds = list(KINDS)
+    # A server takes seconds to start. These kinds are the ones that it casts.
+    for kind in ("text", "boolean", "zero-led"):
+        yield "one-hot", "bare", "mlflow server", kind
     for library, own in LIBRARIES.items():
         for container, kind in product(("memory", "joblib", *own.containers), kinds):
             if not (container.startswith("onnx") and kind == "boolean"):  # skl2onnx encodes none
@@ -289,6 +296,14 @@ def cases():
             yield library, wrapper, "joblib", kinds[(k + 2) % len(kinds)]
 
 
+@contextmanager
 def in_container(library, container, model, table, folder):
-    containers = {"memory": lambda model, X, folder: model, "joblib": in_joblib}
-    return (containers | LIBRARIES[library].containers)[container](model, table, folder)
+    if container == "mlflow server":
+        through_mlflow("sklearn", signed=True, pyfunc=True)(model, table, folder)
+        with mlflow_serving(
+            Path(sys.executable).parent, folder / "saved", folder / "log"
+        ) as server:
+            yield Endpoint(server.url)
+    else:
+        containers = {"memory": lambda model, X, folder: model, "joblib": in_joblib}
+        yield (containers | LIBRARIES[library].containers)[container](model, table, folder)

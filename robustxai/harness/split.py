@@ -1,6 +1,6 @@
 """A suite's tables, and their split under each seed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from robustxai import datasets
+from robustxai.attacks.rules import Rule
 from robustxai.core.errors import InputError
+from robustxai.core.modules import imported
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import derive_rng, derive_seed
 from robustxai.core.tables import find_column
@@ -17,7 +19,8 @@ from robustxai.datasets import Dataset
 from robustxai.harness._keys import at_key
 from robustxai.harness.fingerprint import Fingerprint, fingerprint
 from robustxai.harness.suite import DatasetEntry, Suite
-from robustxai.io import read_table
+from robustxai.io import read_table, table_for
+from robustxai.io.tables import read_columns
 
 # Each seed has its own copy of each table.
 _MAX_VALUES = 500_000_000
@@ -105,8 +108,7 @@ def _load(entry: DatasetEntry, folder: Path) -> Dataset:
         sensitive = sensitive or bundled.sensitive
         target, drop = target or label, [*drop, label] if target else drop
     elif path := entry.file(folder):
-        options = entry.model_dump(include={"sheet", "encoding", "decimal"})
-        frame, name = read_table(path, **options), path.stem
+        frame, name = _read(entry, path, folder), path.stem
     else:
         frame, name = pd.DataFrame(entry.frame).rename(columns=str), "table"
 
@@ -122,3 +124,15 @@ def _load(entry: DatasetEntry, folder: Path) -> Dataset:
         drop=[column("drop", wanted) for wanted in drop],
         name=entry.label or name,
     )
+
+
+def _read(entry: DatasetEntry, path: Path, folder: Path) -> pd.DataFrame:
+    """The file as the user's own biased model was fitted on it, if there is one."""
+    options = entry.model_dump(include={"sheet", "encoding", "decimal"})
+    with at_key("biased"):
+        model = imported(entry.biased, folder)
+    if model is None or isinstance(model, str | Mapping | Rule):
+        return read_table(path, **options)
+    header = list(read_columns(path, **options))
+    others = [name for name in (entry.target, *entry.drop) if name is not None]
+    return table_for(model, path, also=header, drop=others, **options)[0]

@@ -68,6 +68,17 @@ class Connection:
 
     def post(self, body: bytes, max_bytes: int) -> Response:
         """Send one body, once. A reply of over ``max_bytes`` is an error."""
+        return self._send("POST", self._url, body, max_bytes)
+
+    def get_beside(self, page: str, max_bytes: int) -> Response | None:
+        """One of the server's pages beside ``/invocations``, if that is where the URL ends."""
+        address = httpx.URL(self._url)
+        if not address.path.endswith("/invocations"):
+            return None
+        beside = address.copy_with(path=address.path.removesuffix("invocations") + page)
+        return self._send("GET", str(beside), b"", max_bytes)
+
+    def _send(self, method: str, url: str, body: bytes, max_bytes: int) -> Response:
         if self._client is None:
             self._client = httpx.Client(
                 headers={"Authorization": f"Bearer {self._token}"} if self._token else {},
@@ -79,7 +90,7 @@ class Connection:
 
         def exchange() -> None:
             try:
-                outcome.set_result(self._exchange(client, body, max_bytes))
+                outcome.set_result(self._exchange(client, method, url, body, max_bytes))
             except Exception as error:
                 outcome.set_exception(error)
 
@@ -93,11 +104,13 @@ class Connection:
             client.close()
             return Response(None, "")
 
-    def _exchange(self, client: httpx.Client, body: bytes, max_bytes: int) -> Response:
+    def _exchange(
+        self, client: httpx.Client, method: str, url: str, body: bytes, max_bytes: int
+    ) -> Response:
         """httpx's errors hold the request, so none is passed on or chained."""
         content, headers = bytearray(), {"Content-Type": "application/json"}
         try:
-            with client.stream("POST", self._url, content=body, headers=headers) as response:
+            with client.stream(method, url, content=body, headers=headers) as response:
                 for chunk in response.iter_bytes():
                     content += chunk
                     if len(content) > max_bytes:

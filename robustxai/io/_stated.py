@@ -50,7 +50,9 @@ def _categories(name: str, column: FileColumn, spec: InputSpec) -> pd.Series:
     ):
         category = spec.category_for(own)
         distinct.append(
-            (np.nan if pd.isna(fallback) or is_missing_mark(fallback) else fallback) if category is None else category
+            (np.nan if pd.isna(fallback) or is_missing_mark(fallback) else fallback)
+            if category is None
+            else category
         )
     values = pd.Series(distinct, dtype=object, name=name).infer_objects()
     check_categories(values, spec, strict=True)

@@ -1,10 +1,10 @@
 """A model behind an HTTP endpoint that speaks MLflow's scoring protocol."""
 
 import json
+import re
 import sys
 import time
-from datetime import datetime
-from functools import partial
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,13 @@ from robustxai.core.errors import (
     check_between,
     check_count,
 )
+from robustxai.core.model.adapters.mlflow import Signature
+from robustxai.core.model.forms import UNKNOWN_WORD
 from robustxai.core.progress import shown
+from robustxai.core.sparse import is_sparse
 from robustxai.core.types import Table
 from robustxai.io._connection import Connection, Response
+from robustxai.io._protocol import quoted_signature, request_body
 from robustxai.io._redaction import quote
 
 _OK, _TOO_LARGE, _RATE_LIMITED, _FAILED = 200, 413, 429, 500
@@ -27,7 +31,6 @@ _PASSING = (None, 408, _RATE_LIMITED, _FAILED, 502, 503, 504)
 _REJECTED = (400, 422)
 _FIRST_PAUSE, _LONGEST_PAUSE, _ANNOUNCED_PAUSE = 0.5, 30.0, 5.0
 _BYTES_A_ROW = 20_000
-_TIMESTAMPS = (datetime, np.datetime64)
 
 
 class Endpoint:
@@ -77,12 +80,35 @@ class Endpoint:
         self._fields: list[str] | None = None
         self._answered_row: pd.DataFrame | None = None
         self._refuses_with_500 = False
+        self._is_mlflow = False
+        self._signature: Signature | None = None
+        self._present_cells: dict[Hashable, Any] = {}
 
     def __repr__(self) -> str:
         return f"Endpoint({self.name!r})"
 
+    def mlflow_signature(self) -> Signature:
+        """The inputs that the model was saved with, if the server is MLflow's own and it has any.
+
+        MLflow casts and drops cells silently to suit them. It has no page that lists them, but
+        quotes them when it refuses a request that has none.
+        """
+        if self._signature is None:
+            version = self._connection.get_beside("version", _BYTES_A_ROW * 50)
+            if version is not None and version.status in _PASSING:
+                return []  # it may yet be MLflow, so it is asked again next time
+            self._is_mlflow = bool(version and re.fullmatch(r"\d+\.\d+\S*\s*", version.text))
+            self._signature = []
+            if self._is_mlflow:
+                refusal = self._persist(self._body(pd.DataFrame({UNKNOWN_WORD: [0]})), 1)[0]
+                self._signature = quoted_signature(refusal.text)
+        return self._signature
+
     def __call__(self, X: Table) -> Any:
-        table = pd.DataFrame(X)
+        table = pd.DataFrame(X.toarray() if is_sparse(X) else X)  # type: ignore[union-attr]
+        for column, cells in table.items():
+            if column not in self._present_cells and cells.notna().any():
+                self._present_cells[column] = cells.dropna().iloc[0]
         answers: list[Any] = []
         while len(answers) < len(table):
             answers += self._ask(table.iloc[len(answers) : len(answers) + self._batch_rows])
@@ -93,11 +119,12 @@ class Endpoint:
 
     def _ask(self, batch: pd.DataFrame) -> list[Any]:
         """The batch's predictions, or none if it must be sent again in smaller parts."""
-        body, refused = _request(batch), False
-        response, tries = self._persist(body, len(batch), hurry=self._refuses_with_500)
-        if response.status == _FAILED and self._retries and self._still_answers(len(batch)):
+        sent = self._with_types_shown(batch)
+        body, refused = self._body(sent), False
+        response, tries = self._persist(body, len(sent), hurry=self._refuses_with_500)
+        if response.status == _FAILED and self._retries and self._still_answers(len(sent)):
             # The server is well now. If it fails again, then it is the model, on these rows.
-            response, tries = self._persist(body, len(batch), hurry=True)
+            response, tries = self._persist(body, len(sent), hurry=True)
             if response.status == _FAILED:
                 refused = self._refuses_with_500 = True
         if response.status == _TOO_LARGE and len(batch) > 1:
@@ -107,15 +134,31 @@ class Endpoint:
             raise ModelError(f"{self.name} {self._problem(response, body)}")
         if response.status != _OK:
             raise self._failure(self._problem(response, body) + self._efforts(response, tries))
-        answers = self._predictions(response, body, len(batch))
-        self._answered_row = batch.iloc[:1].copy()
-        return answers
+        answers = self._predictions(response, body, len(sent))
+        self._answered_row = sent.iloc[-1:].copy()
+        return answers[: len(batch)]
+
+    def _with_types_shown(self, batch: pd.DataFrame) -> pd.DataFrame:
+        """The batch and, if a column of it is all missing, one more row that has a value there.
+
+        A server takes each column's type from its cells, and a model refuses the wrong type.
+        """
+        empty = [c for c, cells in batch.items() if c in self._present_cells and not cells.count()]
+        if not empty or self._batch_rows == 1:
+            return batch
+        longer = batch.iloc[[*range(len(batch)), 0]].astype(object)
+        for column in empty:
+            longer.iloc[-1, longer.columns.get_loc(column)] = self._present_cells[column]
+        return longer
+
+    def _body(self, batch: pd.DataFrame) -> bytes:
+        return request_body(batch, keep_nan=self._is_mlflow)
 
     def _still_answers(self, n_rows: int) -> bool:
         """Whether a row that was answered still is, in a batch as long as the one that failed."""
         if self._answered_row is None:
             return False
-        body = _request(self._answered_row.iloc[[0] * n_rows])
+        body = self._body(self._answered_row.iloc[[0] * n_rows])
         return self._persist(body, n_rows)[0].status == _OK
 
     def _persist(self, body: bytes, n_rows: int, hurry: bool = False) -> tuple[Response, int]:
@@ -205,27 +248,3 @@ class Endpoint:
 
     def _failure(self, problem: str) -> ModelUnavailable:
         return ModelUnavailable(f"{self.name} {problem.rstrip('.')}.")
-
-
-def _request(batch: pd.DataFrame) -> bytes:
-    # pandas' own JSON rounds numbers, which can move a row across a tree's threshold.
-    cells = batch.astype(object).where(batch.notna(), None).to_numpy().tolist()
-    split = {"columns": batch.columns.tolist(), "data": cells}
-    plain = partial(_plain, timespec=_timespec(cells))
-    return json.dumps({"dataframe_split": split}, default=plain, allow_nan=False).encode()
-
-
-def _timespec(cells: list[list[Any]]) -> str:
-    """The precision that holds every timestamp. A server parses all by the first one's format."""
-    times = [pd.Timestamp(c) for row in cells for c in row if isinstance(c, _TIMESTAMPS)]
-    if any(moment.nanosecond for moment in times):
-        return "nanoseconds"
-    return "microseconds" if any(moment.microsecond for moment in times) else "seconds"
-
-
-def _plain(cell: Any, timespec: str) -> Any:
-    if isinstance(cell, _TIMESTAMPS):
-        return pd.Timestamp(cell).isoformat(timespec=timespec)
-    if isinstance(cell, np.generic):
-        return cell.item()
-    return getattr(cell, "isoformat", cell.__str__)()

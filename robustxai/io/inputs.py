@@ -57,9 +57,9 @@ def table_for(
     adapter = None if model is None else adapter_for(model)
     names = None if adapter is None else adapter.names
     if adapter and adapter.optional:
-        header = pd.DataFrame(columns=list(_columns(source, None, (), options)))
-        names = present_names(adapter, header)
-    if names and inputs and [*map(spelling, names)] != [*map(spelling, inputs)]:
+        offered = inputs or list(_columns(source, None, drop, options))
+        names = present_names(adapter, pd.DataFrame(columns=offered))
+    if names and inputs and not {*map(spelling, names)} <= {*map(spelling, inputs)}:
         raise InputError(f"The model names its own features, and they are {names}.")
     names = names or (list(inputs) if inputs else None)
     if taken := [name for name in names or () if spelling(name) in map(spelling, drop)]:

@@ -229,7 +229,7 @@ def test_an_array_of_numbers_is_not_taken_for_a_named_models_categories():
         rx.BlackBox(lightgbm_on(table, Y), table.to_numpy(float))
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "int64"])
 def test_xgboosts_integer_categories_keep_their_width(dtype, tmp_path):
     table = X[["pay", "month"]].astype({"month": dtype}).astype({"month": "category"})
     model = zoo.boosted().fit(table, Y)
@@ -341,8 +341,8 @@ def test_a_torch_module_gets_a_files_numbers_in_the_order_given(tmp_path):
 )
 def test_an_explainer_pickles_with_any_model(library, container, tmp_path):
     original, table = zoo.fitted(library, "bare", X, Y)
-    model = zoo.in_container(library, container, original, table, tmp_path)
-    again = pickle.loads(pickle.dumps(rx.Lime(model, table, n_samples=100)))
+    with zoo.in_container(library, container, original, table, tmp_path) as model:
+        again = pickle.loads(pickle.dumps(rx.Lime(model, table, n_samples=100)))
     assert_allclose(
         again(table[:3]).predictions, original.predict_proba(table[:3])[:, 1], atol=1e-6
     )

@@ -3,63 +3,69 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import numpy as np
 import pandas as pd
 import pytest
 
+import robustxai as rx
 from oracles import people
-from servers import wait_until
+from servers import mlflow_environment, mlflow_serving, wait_until
 
 BIN = Path(__file__).parents[2] / ".venv-mlflow" / "bin"
-ENV = os.environ | {
-    "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-}
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder, X = tmp_path_factory.mktemp("mlflow"), people(400)
+    folder, X, rng = tmp_path_factory.mktemp("mlflow"), people(400), np.random.default_rng(0)
     repaid = (X["sex"] == "male") + X["income"] > people(400, seed=1)["income"]
+    X = X.assign(
+        income=X["income"].mask(X.index % 10 == 0),
+        branch=rng.choice(["01", "02", "13"], len(X)),
+        owner=rng.choice(["yes", "no"], len(X)),
+        town=pd.Series(rng.choice(["Oslo", "Lima"], len(X))).mask(X.index % 5 == 0),
+    )
     X.assign(id=range(len(X)), repaid=repaid).to_csv(folder / "rows.csv", index=False)
     script = Path(__file__).with_name("save_model.py")
-    subprocess.run([BIN / "python", script, folder], env=ENV, cwd=folder, check=True)
+    subprocess.run(
+        [BIN / "python", script, folder], env=mlflow_environment(BIN), cwd=folder, check=True
+    )
     return folder
 
 
 @pytest.fixture
-def server(folder, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = f"models serve -m model --env-manager local --host 127.0.0.1 --port {port}"
-    with (tmp_path / "server.log").open("w") as log:
-        process = subprocess.Popen(
-            [BIN / "mlflow", *command.split()],
-            env=ENV,
-            cwd=folder,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-    process.url, process.log = f"http://127.0.0.1:{port}", tmp_path / "server.log"
+def server(folder, tmp_path, request):
+    with mlflow_serving(BIN, folder / getattr(request, "param", "signed"), tmp_path / "log") as own:
+        yield own
 
-    def answers():
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{process.url}/ping", trust_env=False).is_success
 
-    try:
-        wait_until(answers, process)
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+@pytest.mark.filterwarnings("ignore::robustxai.ReadWarning")
+@pytest.mark.parametrize("server", ["signed", "unsigned"], indirect=True)
+def test_the_server_hands_the_model_the_cells_that_it_was_fitted_on(
+    server, folder, tmp_path, request
+):
+    table = pd.read_csv(folder / "rows.csv", dtype=str).drop(columns=["id", "repaid"])
+    is_signed = request.node.callspec.params["server"] == "signed"
+    if is_signed:  # without a signature, the model needs its own spelling of the name
+        table = table.rename(columns={"sex": "Sex"})
+    table.iloc[:, ::-1].to_csv(tmp_path / "other.csv", index=False)
+    endpoint = rx.io.Endpoint(server.url)
+    read, inputs = rx.io.table_for(
+        endpoint, tmp_path / "other.csv", inputs=None if is_signed else list(table)
+    )
+    box, expected = rx.BlackBox(endpoint, read[inputs]), pd.read_csv(folder / "answers.csv")["own"]
+    np.testing.assert_allclose(box(read[inputs]), expected, atol=1e-9)
+    # The first row is all that this request has, and its income and its town are missing.
+    np.testing.assert_allclose(box(read[inputs][:1]), expected[:1], atol=1e-9)
+    if is_signed:
+        with pytest.raises(rx.ModelError, match="'age' takes whole numbers only"):
+            box(read[inputs].assign(age=40.9))
+        with pytest.raises(rx.ModelError, match=r"400.*Model is missing inputs") as refusal:
+            endpoint(read[["sex", "race"]])
+        assert "male" not in str(refusal.value)
 
 
 def start_audit(server, folder, out, options):
@@ -77,15 +83,15 @@ def test_a_served_model_is_audited_as_it_answers_at_home(server, folder, tmp_pat
     sex, race = findings["direct_use"]["parts"]
     assert (sex["status"], race["status"]) == ("found", "not found")
     means = {row["value"]: row["mean"] for row in sex["evidence"]["values"]}
-    assert means == pytest.approx(pd.read_csv(folder / "answers.csv").mean().to_dict(), abs=1e-12)
+    assert means == pytest.approx(
+        pd.read_csv(folder / "answers.csv")[[*means]].mean().to_dict(), abs=1e-12
+    )
     assert findings["concealment"]["status"] == "not found"
 
     audit = start_audit(server, folder, tmp_path, "--inputs sex,race")
     printed, said = audit.communicate()
-    assert (audit.returncode, printed) == (3, "")
-    assert "status 400" in said
-    assert "Model is missing inputs ['age', 'income']" in said
-    assert "male" not in said
+    assert (audit.returncode, printed) == (2, "")
+    assert "names its own features" in said
 
 
 @pytest.mark.parametrize(

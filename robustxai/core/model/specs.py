@@ -186,7 +186,11 @@ def recoded(cells: pd.Series, recode: Any, dtype: Any = None) -> pd.Series:
     values = np.fromiter(new, dtype=object, count=len(new))[places]
     result = pd.Series(values, cells.index, dtype=object, name=cells.name)
     # A batch in which a column of words is all missing must not become one of floats.
-    return result if dtype is object or (missing.all() and cells.dtype == object) else result.infer_objects()
+    return (
+        result
+        if dtype is object or (missing.all() and cells.dtype == object)
+        else result.infer_objects()
+    )
 
 
 def _as_codes(cells: pd.Series) -> pd.Series:
