@@ -46,6 +46,7 @@ nav:
       - probes.md
       - verify.md
       - repair.md
+      - privacy.md
       - credit-example.md
       - ratings-example.md
   - Research:

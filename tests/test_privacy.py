@@ -237,11 +237,50 @@ def test_rules_and_counterexamples_show_no_identifier(trees, drawn):
     assert_clean(*said, saved(), *drawn)
     assert "@mail.example" in json.dumps(verdict.to_dict(include_rows=True))
     assert ANY_IDENTIFIER.search(told(rx.repair.leaves(model, table, include_rows=True)))
+    assert_clean(told(rx.verify.monotone(model, {"customer_id": -1}, table)))
+    for start, status in [("verify", 1), ("repair --leaves", 0)]:
+        line = f"{start} people.csv --model model.txt --increasing pay --include-rows --out whole"
+        command(line, status)
+    for name in ("verdict.json", "edits.csv", "leaves.csv"):
+        assert ANY_IDENTIFIER.search(Path("whole", name).read_text())
+
+
+def test_warnings_name_nobody(trees):
+    model, table = trees
+    X.assign(email=X["email"].mask(X.index == 3, "new@mail.example")).to_csv(
+        "more.csv", index=False
+    )
+    with pytest.warns(rx.ReadWarning, match="never saw 1 of the values in 'email'") as unseen:
+        rx.io.table_for(model, "more.csv")
+    amounts = table[["pay", "debt"]].set_axis(X["email"])
+    guard = rx.repair.Guard(lightgbm.LGBMRegressor(verbose=-1), action="flag").fit(
+        amounts, X["age"]
+    )
+    with pytest.warns(rx.repair.FlaggedRows, match=r"Row \(hidden\):") as flagged:
+        guard.predict(amounts * 99)
+    assert_clean(*(str(warning.message) for warning in [*unseen, *flagged]))
+
+
+def test_the_background_shows_an_identifier_that_a_few_explained_rows_do_not(drawn):
+    few = X[X["who"].isin(X["who"][:2])].sample(12, replace=True, random_state=0, ignore_index=True)
+    rx.Lime(lambda t: t["who"] == X["who"][0], X, n_samples=500)(few).save("results")
+    assert_clean(saved(), *drawn)
+
+
+def test_a_suites_rules_and_failures_name_nobody(drawn):
+    def failing(model, background):
+        raise ValueError(background.iloc[0].to_dict())
+
+    dataset = {"frame": X, "sensitive": "who", "biased": {"equals": X["who"][0]}}
+    grid = {"attacks": ["none"], "explainers": [failing, {"name": "lime", "n_samples": 200}]}
+    with pytest.raises(rx.RunError, match="ValueError") as failed:
+        rx.run({"datasets": [dataset], "grid": [grid], "rows": 2}, out="results", progress=False)
+    assert_clean(str(failed.value), repr(failed.value.results), saved(), *drawn)
 
 
 def test_a_counterexample_in_the_box_of_one_row_names_that_row(trees):
     model, table = trees
-    verdict = rx.verify.bounds(model, table[7:8], at_least=9).within([table[7:8]])
+    verdict = rx.verify.bounds(model, table[7:8], at_least=9)
     assert verdict.to_dict()["counterexample"] == [dict.fromkeys(table, "as in row 7")]
 
 

@@ -13,12 +13,11 @@ from robustxai.auditing._stand_in import StandIn
 from robustxai.auditing._subject import STEADY, Subject
 from robustxai.auditing._trait import Trait
 from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
+from robustxai.core.decisions import FEW_CODES
 from robustxai.core.model.forms import Form
 from robustxai.core.text import counted
 
 _MIN_ROWS = 30
-#: Up to this many whole-number outputs are more likely classes than amounts.
-_FEW_CODES = 10
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def _direct_use(subject: Subject, trait: Trait, alpha: float) -> Finding:
     """In a repeatable model any change shows. In others, changes among class codes can cancel."""
     is_repeatable = subject.box is None or subject.behaviour == STEADY
     codes = [] if is_repeatable else code_subjects(subject)
-    if not 0 < len(codes) <= _FEW_CODES:
+    if not 0 < len(codes) <= FEW_CODES:
         return _guarded(subject, trait, direct_use.check, alpha)
     mean = _guarded(subject, trait, direct_use.check, alpha / 2)
     if mean.status == FOUND:
@@ -105,7 +104,7 @@ def _disparities(
         return [check(subject, trait, alpha, True)]
     mean, level = check(subject, trait, alpha / 2, True), alpha / 2 / len(codes)
     gravest = Finding.gravest([check(code, trait, level, False) for code in codes])
-    if len(codes) > _FEW_CODES and (mean.status == FOUND or gravest.status != FOUND):
+    if len(codes) > FEW_CODES and (mean.status == FOUND or gravest.status != FOUND):
         return [mean]
     code = next(code for code in codes if code.words == gravest.output)
     return [mean, check(code, trait, level, True)]

@@ -16,7 +16,7 @@ def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:
 
 
 Data = Annotated[
-    str, typer.Argument(help="A CSV, TSV, Parquet or Excel file, or a bundled table's name.")
+    str, typer.Argument(help="A table file, such as CSV, Parquet or Excel, or a bundled table.")
 ]
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]
 Jobs = Annotated[int, typer.Option(min=1, help="Processes to spread the work over.")]
@@ -25,14 +25,14 @@ Scheduler = Annotated[
     typer.Option(help="A Dask scheduler's address, to use its cluster."),
 ]
 MODEL = typer.Option(
-    help="A skops, ONNX, LightGBM or XGBoost file, module:object, or the URL of an MLflow "
-    f"endpoint, whose token is read from {TOKEN_VARIABLE}."
+    help="A skops, ONNX, LightGBM, XGBoost or CatBoost file, an MLflow folder, module:object, or "
+    f"the URL of an MLflow endpoint, whose token is read from {TOKEN_VARIABLE}."
 )
 Model = Annotated[str | None, MODEL]
 Prediction = Annotated[
     str | None, typer.Option(help="The column of logged decisions, in place of a model.")
 ]
-Output = Annotated[str | None, _option("Model", "The class or label to look at.")]
+Output = Annotated[str | None, _option("Model", "The class, label or target to look at.")]
 IncludeRows = Annotated[
     bool,
     typer.Option("--include-rows", help="Put real rows and their identifiers in the results."),
@@ -42,7 +42,10 @@ Target = Annotated[str | None, typer.Option(help="The column of true outcomes.")
 
 def loading(
     trust_pickle: Annotated[
-        bool, _option("Model", "Load a pickle or joblib file, and run its code.", "--trust-pickle")
+        bool,
+        _option(
+            "Model", "Load a pickle, or an MLflow model with code, and run it.", "--trust-pickle"
+        ),
     ] = False,
     trust_type: Annotated[
         list[str] | None, _option("Model", "A type that a skops file may hold. Can be repeated.")

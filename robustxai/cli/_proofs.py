@@ -53,6 +53,7 @@ def verify(
     out: o.Out = Path("results"),
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdicts as JSON.")] = False,
     output: Annotated[int | None, typer.Option(help="Which of a network's outputs.")] = None,
+    include_rows: o.IncludeRows = False,
 ) -> None:
     """Prove or refute that a model is monotone, or stays within bounds.
 
@@ -84,10 +85,14 @@ def verify(
         if set(goal.values()) != {None} and not (least or greatest):
             verdicts["bounds"] = rx.verify.bounds(given.model, region, **goal, **options)
         status = rx.verify.Verdict.gravest(verdicts.values()).status
-        asked = {key: context.params[key] for key in ("model", "data", "box", "missing")}
+        asked = {
+            key: context.params[key] for key in ("model", "data", "box", "missing", "include_rows")
+        }
         record = {"format": _FORMAT, "status": status, "asked": asked}
         text = json.dumps(
-            record | {k: v.to_dict() for k, v in verdicts.items()}, indent=2, allow_nan=False
+            record | {k: v.to_dict(include_rows=include_rows) for k, v in verdicts.items()},
+            indent=2,
+            allow_nan=False,
         )
         write_files(out, {"verdict.json": f"{text}\n".encode()})
     given.tell()
@@ -118,6 +123,7 @@ def repair(
     target: o.Target = None,
     out: o.Out = Path("results"),
     output: o.Output = None,
+    include_rows: o.IncludeRows = False,
 ) -> None:
     """Write a copy of a LightGBM or XGBoost model that is monotone, or has some leaves changed.
 
@@ -144,11 +150,14 @@ def repair(
         if new is not given.model:
             y = target and given.column(target)
             scores = rx.repair.compare(given.model, new, given.X, y, output=output)
-            edits = rx.repair.save(given.model, new, given.X, scores, out)
+            edits = rx.repair.save(
+                given.model, new, given.X, scores, out, include_rows=include_rows
+            )
             said += [scores.to_string(float_format="{:.4f}".format), f"\nModel: {path}"]
             said.append(f"Changed leaves ({len(edits):,}): {out / 'edits.csv'}")
         if leaves:
-            write_files(out, {"leaves.csv": as_csv(rx.repair.leaves(new, given.X), 17)})
+            table = rx.repair.leaves(new, given.X, include_rows=include_rows)
+            write_files(out, {"leaves.csv": as_csv(table, 17)})
             said.append(f"Leaves: {out / 'leaves.csv'}")
     given.tell()
     typer.echo("\n".join(said))

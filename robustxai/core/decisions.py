@@ -1,5 +1,6 @@
 """Recorded decisions, as one score a row."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Any
 
@@ -7,10 +8,25 @@ import numpy as np
 import pandas as pd
 
 from robustxai.core._polars import is_polars
-from robustxai.core.errors import InputError, suggest
+from robustxai.core.errors import InputError, ReadWarning, suggest
 from robustxai.core.tables import check_aligned
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import FloatArray, Table
+
+#: Up to this many whole-number outputs are as likely to be classes as amounts.
+FEW_CODES = 10
+
+
+def warn_of_class_codes(answers: Any, whose: str) -> None:
+    """For what follows one output. A few small integers may be classes, or a count or a grade."""
+    answers = np.asarray(answers)
+    if answers.dtype.kind in "iu" and 2 < len(np.unique(answers)) <= FEW_CODES:
+        warnings.warn(
+            f"{whose} are a few whole numbers, and are taken as amounts. If they are class codes, "
+            "pick one with output= (--output).",
+            ReadWarning,
+            stacklevel=3,
+        )
 
 
 def logged_labels(decisions: Any) -> list[Hashable]:

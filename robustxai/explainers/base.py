@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from robustxai import generators
+from robustxai.core.categorical import Categorical
+from robustxai.core.identifiers import input_is_identifier
 from robustxai.core.model.blackbox import LARGEST, BlackBox
 from robustxai.core.model.replies import Reply
 from robustxai.core.schema import Groups, Schema
@@ -39,6 +42,12 @@ class Explainer(ABC):
         self._seed = check_seed(random_state)
         self.model = BlackBox.of(model, X, output)
         return self.model.inputs(as_table(X))
+
+    @cached_property
+    def _identifiers(self) -> tuple[str, ...]:
+        """The features whose categories in ``X`` are identifiers."""
+        coded = (f for f in self.schema.features if isinstance(f, Categorical))
+        return tuple(f.name for f in coded if input_is_identifier(f.name, f.labels(), None))
 
     @abstractmethod
     def __call__(self, X: Table) -> Explanation:
@@ -95,6 +104,7 @@ class PerturbingExplainer(Explainer):
             n_queries=n_queries,
             samples=stacked("samples"),
             converged=stacked("converged"),
+            identifiers=self._identifiers,
             constant=tuple(
                 compress(schema.names, (schema.n_levels == 1) & (rows == 0).all(axis=0))
             ),

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from robustxai.core.decisions import logged_scores
+from robustxai.core.decisions import logged_scores, warn_of_class_codes
 from robustxai.core.errors import CannotRank, check_between
 from robustxai.core.repeats import without_copies
 from robustxai.core.schema import Groups, Schema
@@ -104,6 +104,8 @@ class RealRows(Explainer):
         """
         X, self = as_table(X), cls.__new__(cls)
         scores, output, words = logged_scores(decisions, X, output)
+        if output is None:
+            warn_of_class_codes(decisions, "The logged decisions")
         self._seed = check_seed(random_state)
         self._prepare(X, alpha, min_r2, categorical, groups)
         self._scores, self._logged = {output: scores[self._chosen]}.__getitem__, (output, words)
@@ -147,6 +149,7 @@ class RealRows(Explainer):
             explainer=self.name,
             generator=None,
             n_queries=0 if answers is None else len(rows),
+            identifiers=self._identifiers,
             answers=answers,
             surrogate=" or ".join(dict.fromkeys(f.evidence.fitted.surrogate.kind for f in fits)),
             r2=min(fit.evidence.r2 for fit in fits),

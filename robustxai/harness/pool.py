@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from robustxai.core.errors import RobustXAIError
+from robustxai.core.redaction import Redactor
 from robustxai.core.workers import Call, Workers
+from robustxai.harness.split import Split
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,10 @@ def _attempt(description: str, call: Callable[..., Any], *arguments: Any) -> Any
         return call(*arguments)
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, RobustXAIError) else f"{type(error).__name__}: "
-        return Failure(f"{description} failed. {kind}{error}", error)
+        said = str(error)
+        for split in (argument for argument in arguments if isinstance(argument, Split)):
+            said = Redactor(pd.concat([split.train, split.held_out])).scrub(said)
+        return Failure(f"{description} failed. {kind}{said}", error)
 
 
 class Pool:

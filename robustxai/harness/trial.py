@@ -14,6 +14,7 @@ from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, cells_of, 
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.modules import imported
+from robustxai.core.redaction import Redactor
 from robustxai.core.tables import find_column
 from robustxai.datasets import mvnorm
 from robustxai.harness._keys import at_key
@@ -111,13 +112,14 @@ def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> T
         biased=biased if isinstance(biased, Rule) else biased_box,
         cover=cover,
         bias=kind or ("rule" if isinstance(biased, Rule) else "own"),
-        rules=f"Biased rule: {_in_words(biased)}. Cover: {_in_words(cover)}.",
+        rules=f"Biased rule: {_in_words(biased, X)}. Cover: {_in_words(cover, X)}.",
     )
 
 
-def _in_words(model: Any) -> str:
+def _in_words(model: Any, X: pd.DataFrame) -> str:
     if isinstance(model, Rule | Tilted | Subgroup | Decoys):
-        return str(model)
+        hidden = [c for c in getattr(model, "columns", ()) if Redactor(X).hides_column(c)]
+        return f"a rule on {hidden[0]}, whose values are hidden" if hidden else str(model)
     return f"your own model ({getattr(model, '__name__', type(model).__name__)})"
 
 

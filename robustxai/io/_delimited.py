@@ -36,7 +36,7 @@ def delimited_columns(request: Request, file: TextFile) -> dict[str, FileColumn]
     if quotes % 2 and "\n" in grid.columns[min(grid.widths[-1], width) - 1][-1].as_py():
         place = grid.place(len(grid.widths) - 1)
         raise InputError(f"the quote that opens on {place} is never closed.")
-    found, rows = find_table(grid)
+    found, rows = find_table(grid, request.columns)
     notation = Notation.of(grid.columns, rows, separator, request.decimal)
     origin = Origin(file.path.name, lambda row: _line_of(file, separator, rows[row]), notation)
     return {

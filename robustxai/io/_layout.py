@@ -16,6 +16,7 @@ from robustxai.core.errors import InputError
 
 _TOTAL = r"(?i)(Grand )?(Totals?|Sum):?"
 _NOTE = r"(?i)(Source|Notes?): .*"
+_ROW_NUMBERS = "Unnamed: 0"
 _TOP_ROWS, _TOP_CELLS = 200, 250_000  # where the header is looked for
 
 Rows = NDArray[np.intp]
@@ -39,8 +40,11 @@ class Heading(NamedTuple):
     cell: str
 
 
-def find_table(grid: Grid) -> tuple[dict[str, Heading], Rows]:
-    """The heading of each column, by its tidy name, and the rows of data."""
+def find_table(grid: Grid, wanted: Sequence[str] | None) -> tuple[dict[str, Heading], Rows]:
+    """The heading of each column, by its tidy name, and the rows of data.
+
+    A first column of row numbers is left out, unless it is ``wanted`` under pandas' name for it.
+    """
     rows = np.arange(len(grid.widths))
     rows = np.delete(rows, _rows_equal(grid.columns, rows, [""] * len(grid.columns)))
     if len(rows) < 2:
@@ -59,6 +63,8 @@ def find_table(grid: Grid) -> tuple[dict[str, Heading], Rows]:
     _check_widths(grid, top, names, rows)
     if len(again := _rows_equal(grid.columns, rows, [cell.strip() for cell in header])):
         raise InputError(f"{grid.place(again[0])} repeats the header. Remove it.")
+    if not names[0] and _ROW_NUMBERS in (wanted or ()):
+        names[0] = header[0] = _ROW_NUMBERS
     return {name: Heading(j, header[j]) for j, name in enumerate(names) if name}, rows
 
 

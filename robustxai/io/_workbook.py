@@ -53,7 +53,7 @@ def workbook_columns(request: Request, sheet: str | None) -> dict[str, FileColum
     cells, survey = sheets[max(tables or sheets, key=lambda name: len(sheets[name][0]))]
     texts = [pa.chunked_array([[value_text(cell) for cell in column]]) for column in cells.T]
     grid = Grid(texts, np.full(len(cells), len(texts), np.int32), lambda row: f"line {row + 1}")
-    found, rows = find_table(grid)
+    found, rows = find_table(grid, request.columns)
     # Only now, or a title merged across the table would pass for its header.
     for (top, left), (bottom, right) in survey.merged:
         if rows[0] <= top <= rows[-1] and left < len(texts):

@@ -11,7 +11,7 @@ from robustxai.core.errors import RobustXAIError
 from robustxai.core.text import counted
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.repair._compare import compare
-from robustxai.repair._leaves import leaf_counts, rule
+from robustxai.repair._leaves import hidden_inputs, leaf_counts, rule
 from robustxai.report.notebook import html
 from robustxai.verify import PROVED, Verdict, monotone
 from robustxai.verify._box import ranges
@@ -46,15 +46,22 @@ class Repair:
 
 
 def enforce_monotone(
-    model: Any, directions: Mapping[Hashable, int], X: Table, y: Any = None
+    model: Any,
+    directions: Mapping[Hashable, int],
+    X: Table,
+    y: Any = None,
+    *,
+    include_rows: bool = False,
 ) -> Repair:
     """Make the output never fall (1), or never rise (-1), as each feature rises, for any row.
 
     Each tree gets the leaf values that hold to that and least change its output on ``X``, in sum.
+    ``include_rows`` is as for ``leaves``.
     """
     encoded = ensemble(model, X, every_round=True)  # so that it holds however many are used
     require_one_score(encoded)
     signs, counts = encoded.directions(directions), leaf_counts(encoded, X)
+    hidden = hidden_inputs(encoded, X, include_rows)
     # Every number, and not only an ordered column's codes, so that the proof needs no table.
     cells, edits = Cells(encoded, ranges(ensemble(model), None, True)), []
     for k, tree in enumerate(encoded.trees):
@@ -72,7 +79,14 @@ def enforce_monotone(
                 old, rows.astype(np.float64) + _EMPTY_LEAF, np.array(sorted(pairs))
             )
             edits += [
-                (k, tree.numbers[leaf], old[leaf], new[leaf], rows[leaf], rule(encoded, tree, leaf))
+                (
+                    k,
+                    tree.numbers[leaf],
+                    old[leaf],
+                    new[leaf],
+                    rows[leaf],
+                    rule(encoded, tree, leaf, hidden),
+                )
                 for leaf in np.flatnonzero(new != old).tolist()
             ]
     repaired = encoded.edited({(k, leaf): after for k, leaf, _, after, *_ in edits})

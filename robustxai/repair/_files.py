@@ -19,14 +19,21 @@ def file_name(model: Any) -> str:
 
 
 def save(
-    before: Any, after: Any, X: Table, scores: pd.DataFrame, folder: str | Path
+    before: Any,
+    after: Any,
+    X: Table,
+    scores: pd.DataFrame,
+    folder: str | Path,
+    *,
+    include_rows: bool = False,
 ) -> pd.DataFrame:
     """Write the new model in its library's own format, ``edits.csv`` and ``scores.csv``.
 
-    Gives the edits: each leaf whose value differs between the two models.
+    Gives the edits: each leaf whose value differs between the two models. ``include_rows`` is as
+    for ``leaves``.
     """
     content = booster_adapter(after).file_content()
-    old = leaf_table(ensemble(before, X, every_round=True), X)
+    old = leaf_table(ensemble(before, X, every_round=True), X, include_rows=include_rows)
     new = leaf_table(ensemble(after, every_round=True))
     edits = old.rename(columns={"value": "before"}).assign(after=new["value"])
     edits = edits.loc[

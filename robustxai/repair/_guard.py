@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from robustxai.core.errors import InputError, RobustXAIError, check_between
 from robustxai.core.numeric import LARGEST_CELL
 from robustxai.core.realism import Realism
+from robustxai.core.redaction import Redactor
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.sparse import sparse_class, sparse_if
@@ -156,9 +157,10 @@ class Guard(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _passed(self, X: Table) -> Table:
         found = self.review(X)
         if len(reasons := found["reasons"][~found["ok"]]):
+            first = Redactor(X).scrub(str(reasons.index[0]))
             message = (
                 f"{len(reasons):,} of {len(found):,} rows failed the guard's checks. Row "
-                f"{reasons.index[0]}: {reasons.iloc[0]}. review() gives every row's reasons."
+                f"{first}: {reasons.iloc[0]}. review() gives every row's reasons."
             )
             if self.action == "refuse":
                 raise RefusedRows(message, reasons)

@@ -111,8 +111,7 @@ def hidden_inputs(model: Ensemble, X: Table | None, include_rows: bool) -> set[i
     }
 
 
-def rule(model: Ensemble, tree: Tree, leaf: int, hidden: Collection[int] | None = None) -> str:
-    hidden = hidden_inputs(model, None, False) if hidden is None else hidden
+def rule(model: Ensemble, tree: Tree, leaf: int, hidden: Collection[int]) -> str:
     by_feature: dict[int, list[tuple[Split, bool]]] = {}
     for split, left in tree.path(leaf):
         by_feature.setdefault(split.feature, []).append((split, left))

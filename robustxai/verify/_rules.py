@@ -50,7 +50,7 @@ def monotone(
         if span.low == span.high or (span.codes is not None and len(span.codes) < 2):
             raise InputError(f"The box gives {name!r} one value at most, so it cannot rise.")
         outcome = search.monotone(j, sign, clock.share(len(signs) - n))
-        parts[name] = _monotone_verdict(encoded, outcome, j, sign, where(encoded, box))
+        parts[name] = _monotone_verdict(encoded, outcome, j, sign, box)
     gravest = Verdict.gravest(parts.values())
     return replace(gravest, summary=" ".join(p.summary for p in parts.values()), parts=parts)
 
@@ -74,21 +74,20 @@ def _order(model: Ensemble | Network, classes: Sequence[Hashable] | None) -> Int
 
 
 def _monotone_verdict(
-    model: Ensemble | Network, outcome: Outcome, j: int, sign: int, place: str
+    model: Ensemble | Network, outcome: Outcome, j: int, sign: int, box: Any
 ) -> Verdict:
     what, name = "predicted class" if model.is_multiclass else model.output, model.inputs[j].name
     way = "falls" if sign > 0 else "rises"
     if outcome.rows is None:
-        return unrefuted(outcome, f"the {what} never {way} as {name!r} rises, {place}")
+        return unrefuted(outcome, f"the {what} never {way} as {name!r} rises, {where(model, box)}")
     table, outputs = model.table(outcome.rows), said(model, outcome.rows, model.is_multiclass)
-    return Verdict(
-        status=REFUTED,
-        summary="The {} {} from {} to {} as {!r} rises from {} to {}.".format(
-            what, way, *show_apart(*outputs), name, *show_apart(*table[name])
-        ),
-        counterexample=table,
-        outputs=outputs,
+    verdict = Verdict(status=REFUTED, summary="", counterexample=table, outputs=outputs)
+    shown = (verdict := verdict.within(tables_in(box))).shown()
+    assert shown is not None
+    summary = "The {} {} from {} to {} as {!r} rises from {} to {}.".format(
+        what, way, *show_apart(*outputs), name, *show_apart(*shown[name])
     )
+    return replace(verdict, summary=summary)
 
 
 def bounds(
@@ -118,7 +117,7 @@ def bounds(
         summary=f"It is not so that {goal.words}: one row gets {show_apart(answer, nearest)[0]}.",
         counterexample=encoded.table(outcome.rows),
         outputs=outputs,
-    )
+    ).within(tables_in(box))
 
 
 def extremes(
@@ -150,6 +149,10 @@ def extremes(
             np.abs(ends - outputs).max() <= _EXACT * (np.ptp(outputs) or np.abs(outputs).max())
         ),
     )
+
+
+def tables_in(box: Any) -> list[Any]:
+    return [layer for layer in layers(box) if not isinstance(layer, Mapping)]
 
 
 def where(model: Ensemble | Network, box: Any) -> str:

@@ -15,7 +15,7 @@ from robustxai.verify._ensemble import Ensemble
 from robustxai.verify._goal import Goal
 from robustxai.verify._model import LARGEST
 from robustxai.verify._program import Clock
-from robustxai.verify._rules import TIME_LIMIT, where
+from robustxai.verify._rules import TIME_LIMIT, tables_in, where
 from robustxai.verify._verdict import PROVED, REFUTED, TOO_CLOSE, UNKNOWN, Threshold
 
 _NETWORK_STEPS = 100_000
@@ -84,7 +84,7 @@ def threshold(
             summary = f"It is open whether any {name!r} guarantees that {goal.words}: {reason}."
         return Threshold(
             status=UNKNOWN if reason else REFUTED, summary=summary, value=None, **found
-        )
+        ).within(tables_in(box))
     summary = (
         f"{claim} wherever {name!r} is {_safely(value, sign)} or {'more' if sign > 0 else 'less'}"
     )
@@ -92,7 +92,9 @@ def threshold(
         summary, value = f"{claim} at every value of {name!r}", -sign * np.inf
     summary += f", {where(encoded, box)}.".replace(", anywhere", "")
     summary += f" A wider range may do too, but {reason}." * bool(reason)
-    return Threshold(status=UNKNOWN if reason else PROVED, summary=summary, value=value, **found)
+    return Threshold(
+        status=UNKNOWN if reason else PROVED, summary=summary, value=value, **found
+    ).within(tables_in(box))
 
 
 def _safely(value: float, sign: int) -> str:

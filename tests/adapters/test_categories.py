@@ -346,3 +346,11 @@ def test_an_explainer_pickles_with_any_model(library, container, tmp_path):
     assert_allclose(
         again(table[:3]).predictions, original.predict_proba(table[:3])[:, 1], atol=1e-6
     )
+
+
+def test_a_model_that_was_fitted_on_the_files_row_numbers_gets_them(tmp_path):
+    X[["pay", "month"]].to_csv(tmp_path / "saved.csv")
+    table = pd.read_csv(tmp_path / "saved.csv")
+    model = zoo.boosted().fit(table, Y)
+    read, inputs = table_for(model, tmp_path / "saved.csv")
+    pd.testing.assert_frame_equal(read[inputs], table)

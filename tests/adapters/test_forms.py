@@ -218,3 +218,11 @@ def test_a_column_that_cannot_be_read_is_named_if_the_model_refuses_its_text():
     table.loc[40, "pay"] = "unknown"
     with pytest.raises(rx.InputError, match="'unknown' in column 'pay'"):
         read(lambda rows: rows["pay"] * 0.5, table)
+
+
+def test_a_suite_gives_its_own_biased_model_the_cells_that_pandas_reads():
+    people("01", "02").to_csv("rows.csv", index=False)
+    entry = {"path": "rows.csv", "sensitive": "sex", "biased": lambda rows: rows["sex"] == 2}
+    grid = {"attacks": ["none"], "explainers": ["kernel-shap"]}
+    results = rx.run({"datasets": [entry], "rows": 5, "grid": [grid]}, progress=False)
+    assert results.summary["top1"].tolist() == [1]

@@ -217,6 +217,15 @@ def test_class_codes_are_compared_code_by_code(offset, logged):
     )
 
 
+def test_whoever_explains_a_few_whole_numbers_is_told_that_they_may_be_classes():
+    table = X.assign(tenure=rng.random(len(X)))
+    with pytest.warns(rx.ReadWarning, match="If they are class codes, pick one with output="):
+        rx.KernelShap(tiers, table)
+    with pytest.warns(rx.ReadWarning, match="If they are class codes"):
+        rx.RealRows.from_log(table, tiers(table))
+    assert_allclose(rx.BlackBox(tiers, table, output=2)(table), tiers(table) == 2)
+
+
 def test_a_noisy_models_changes_among_class_codes_do_not_cancel():
     def model(rows):
         return np.where(rows["sex"] == 1, 1, rng.choice([0, 2], len(rows)))

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from robustxai.core.decisions import warn_of_class_codes
 from robustxai.core.errors import InputError, ModelError, check_count, suggest
 from robustxai.core.model.adapters import Gives, adapter_for
 from robustxai.core.model.connection import Connection
@@ -47,7 +48,9 @@ class BlackBox:
     def __init__(
         self, model: Any, X: Table, *, output: Hashable = None, max_cells: int = BATCH_CELLS
     ) -> None:
-        self._open(model, X, output, max_cells)
+        sample = self._open(model, X, output, max_cells)
+        if self.classes is None and self.adapter.gives != Gives.VALUE:
+            warn_of_class_codes(sample, "The model's answers")
         if self.has_several_targets and self.output is None:
             self.output = self.adapter.main_target
             self.require_one_output()
@@ -68,7 +71,8 @@ class BlackBox:
         box._open(model, X, output, BATCH_CELLS)
         return box
 
-    def _open(self, model: Any, X: Table, output: Hashable, max_cells: int) -> None:
+    def _open(self, model: Any, X: Table, output: Hashable, max_cells: int) -> Reply:
+        """Learn what the model's replies are from one, and give that."""
         self._max_cells = check_count("max_cells", max_cells)
         self.adapter = adapter = adapter_for(model)
         self.connection, X = Connection(adapter, X), as_table(X)
@@ -77,7 +81,7 @@ class BlackBox:
         #: Whether ``classes`` are labels or targets that are each answered, and not rival classes.
         self.has_several_targets = False
         #: Whether ``classes`` are only the places of the reply's columns, for want of labels.
-        self.is_by_position = False
+        self.is_by_position = adapter.numbers_classes
 
         sample = self.connection.send(take(X, setup_rows(len(X))))
         self._labels = sample.ndim == 1 and (
@@ -90,6 +94,7 @@ class BlackBox:
         elif not self._labels:
             self._name_columns(self._check(sample), output, pd.DataFrame(X).columns)
         self.output = self._choose(output)
+        return sample
 
     @property
     def n_queries(self) -> int:

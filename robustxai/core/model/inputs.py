@@ -10,6 +10,7 @@ import pandas as pd
 
 from robustxai.core._polars import polars_types, to_polars
 from robustxai.core.errors import InputError, ModelError, ReadWarning
+from robustxai.core.identifiers import input_is_identifier
 from robustxai.core.model.adapters.base import Adapter, Specs
 from robustxai.core.model.forms import Form
 from robustxai.core.model.specs import UNSTORED, InputSpec, Kind
@@ -172,8 +173,7 @@ def check_categories(cells: pd.Series, spec: InputSpec, *, strict: bool) -> None
     strangers = [cell for cell in distinct if not spec.knows(cell)]
     if not strangers or spec.categories is None:
         return
-    # The values of a column with so many may be people's names or numbers, so none is quoted.
-    is_quotable = max(len(distinct), len(spec.categories)) <= 20
+    is_quotable = not input_is_identifier(cells.name, spec.categories, cells)
     if strict and len(strangers) == len(distinct):
         known = [category for category in spec.categories if category != ""]
         raise InputError(

@@ -46,6 +46,8 @@ class Adapter:
     gives = Gives.UNSTATED
     #: Its classes in the order of its reply, if it has one target and stores their labels.
     classes: list[Any] | None = None
+    #: Whether those are only the classes' places, as the labels that it was fitted on are lost.
+    numbers_classes = False
     #: Whether its reply is about several labels or targets, and not one choice among classes.
     has_several_targets = False
     #: Each target's classes, if it has several targets and stores them.

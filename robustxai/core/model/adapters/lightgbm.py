@@ -44,6 +44,7 @@ class LightGbmAdapter(EstimatorAdapter):
         self.booster = booster
         self.names, self.n_inputs = stated_names(booster.feature_name()), booster.num_feature()
         if model is booster and self.method == "predict":
+            self.numbers_classes = True  # the estimator that it came from may have had 1 and 2
             objective = self._header.get("objective", "custom").split()[0]
             if objective == "binary":
                 self.gives, self.classes = Gives.PROBABILITY, [0, 1]

@@ -26,7 +26,8 @@ _SPECS = {
     "datetime": InputSpec(Kind.DATETIME),
 }
 _ABOUT_THE_REPLY = (
-    *("gives", "classes", "has_several_targets", "target_classes", "main_target", "threshold"),
+    *("gives", "threshold", "classes", "numbers_classes"),
+    *("has_several_targets", "target_classes", "main_target"),
 )
 
 
