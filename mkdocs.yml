@@ -40,6 +40,7 @@ nav:
       - real-rows.md
       - generators.md
       - tables-and-models.md
+      - model-inputs.md
       - ecosystem.md
   - Validate:
       - audit.md
