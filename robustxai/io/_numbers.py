@@ -18,7 +18,9 @@ _NUMBER = {
     r"([eE][-+]?\d+)?"
     for mark, other in (".,", ",.")
 }
-_NUMBER_LIKE = rf"[-+(\x{{2212}}]?[$€£¥]? ?-?[.,]?\d[\d.,{_SPACES}]*([eE][-+]?\d+)?[$€£¥%)-]?"
+# Spaces count only between thousands, or a phone number would be a misprinted amount.
+_DIGITS = rf"([.,]?\d[\d.,]*|\d{{1,3}}([{_SPACES}]\d{{3}})+([.,]\d*)?)"
+_NUMBER_LIKE = rf"[-+(\x{{2212}}]?[$€£¥]? ?-?{_DIGITS}([eE][-+]?\d+)?[{_SPACES}]?[$€£¥%)-]?"
 _CODE = r"0\d+(-\d+)?|[-+]?\d{19,}"  # a ZIP code or an account number
 _CHOICES = r"[1-9]\d?(, ?[1-9]\d?)*"  # the answers ticked in a survey
 _TOP_ROWS, _TOP_COLUMNS = 500, 200  # where a file's decimal mark is looked for

@@ -20,7 +20,7 @@ BIN = Path(__file__).parents[2] / ".venv-mlflow" / "bin"
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder, X, rng = tmp_path_factory.mktemp("mlflow"), people(400), np.random.default_rng(0)
+    folder, X, rng = tmp_path_factory.mktemp("mlflow"), people(400), np.random.default_rng(2)
     repaid = (X["sex"] == "male") + X["income"] > people(400, seed=1)["income"]
     X = X.assign(
         income=X["income"].mask(X.index % 10 == 0),
