@@ -13,6 +13,7 @@ from robustxai.core.model.inputs import present_names
 from robustxai.core.model.specs import InputSpec
 from robustxai.core.tables import find_column
 from robustxai.core.text import spelling
+from robustxai.io._percentages import settle_percentages
 from robustxai.io._stated import stated_cells
 from robustxai.io._unstated import settle_forms
 from robustxai.io.tables import FileColumn, read_columns, select
@@ -75,6 +76,8 @@ def table_for(
         return pd.DataFrame({name: column.parsed() for name, column in columns.items()}), names
     others = {name: column.parsed() for name, column in columns.items() if name not in names}
     own = cells_for(adapter, {name: columns[name] for name in names})
+    # LightGBM stores "Applicant Sex" as "Applicant_Sex", and takes either.
+    own = own.rename(columns={name.replace(" ", "_"): name for name in also if name not in columns})
     renamed = dict(zip(names, own.columns, strict=True))
     table = pd.concat([own, pd.DataFrame(others, own.index)], axis=1)
     table = table[[renamed.get(name, name) for name in columns]]
@@ -93,7 +96,8 @@ def cells_for(adapter: Adapter, columns: dict[str, FileColumn]) -> pd.DataFrame:
         cells = {name: stated_cells(str(name), columns[str(name)], new[name]) for name in new}
         table = pd.DataFrame({name: cells.get(name, table[name]) for name in table.columns})
     unstated = {n: c for n, c in columns.items() if n not in specs or specs[n].leaves_form_open}
-    return settle_forms(adapter, table, unstated, specs) if unstated else table
+    table = settle_forms(adapter, table, unstated, specs) if unstated else table
+    return settle_percentages(adapter, table, columns, specs)
 
 
 @dataclass

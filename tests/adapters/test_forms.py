@@ -8,7 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 import robustxai as rx
@@ -226,3 +232,75 @@ def test_a_suite_gives_its_own_biased_model_the_cells_that_pandas_reads():
     grid = {"attacks": ["none"], "explainers": ["kernel-shap"]}
     results = rx.run({"datasets": [entry], "rows": 5, "grid": [grid]}, progress=False)
     assert results.summary["top1"].tolist() == [1]
+
+
+def _in_words(cells):
+    return cells.apply(lambda column: column.map({True: "yes", False: "no"})).fillna("unknown")
+
+
+def _filled_text(cells):
+    return cells.fillna("missing").astype(str)
+
+
+def _text(cells):
+    return cells.astype(str)
+
+
+@pytest.mark.parametrize("step", [_in_words, _filled_text, _text])
+def test_booleans_with_gaps_reach_a_pipelines_own_step_unchanged(step):
+    people(True, False, np.nan).to_csv("rows.csv", index=False)
+    X = pd.read_csv("rows.csv")
+    encode = make_pipeline(FunctionTransformer(step), OneHotEncoder(handle_unknown="ignore"))
+    columns = make_column_transformer((encode, ["sex"]), (StandardScaler(), ["pay"]))
+    model = make_pipeline(columns, LogisticRegression()).fit(X, X["sex"].ne(False) ^ (PAY > 1))
+    for table in (X, table_for(model, "rows.csv")[0]):
+        assert_allclose(rx.BlackBox(model, table)(table), model.predict_proba(X)[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("sexes", "zones", "man", "zone"),
+    [((" F", " M"), [" east", " west"], "M", "east"), (("01", "02"), ["021", "100"], "02", "021")],
+)
+def test_a_rule_on_two_columns_gets_both_in_its_form(sexes, zones, man, zone):
+    table = people(*sexes).assign(zone=np.repeat(zones, 150))
+    found, said = read(lambda d: d["pay"] + ((d["sex"] == man) & (d["zone"] == zone)), table)
+    assert ((found["sex"] == man) & (found["zone"] == zone)).sum() == 75
+    assert len(said) == 2
+
+
+def test_a_mark_that_the_model_does_not_know_is_missing_if_it_knows_that():
+    def model(rows):
+        return rows["pay"] + rows["sex"].fillna("U").map({"F": 1, "M": 2, "U": 3}).fillna(0)
+
+    found, _ = read(model, people("F", "M", "?"))
+    assert found["sex"].isna().sum() == 100
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+@pytest.mark.parametrize("kind", ["scaler", "tree", "function"])
+def test_a_percentage_is_sent_on_the_scale_that_the_model_was_fitted_on(kind, scale):
+    points = np.linspace(5, 25, len(PAY)).round(1)
+    X = pd.DataFrame({"pay": PAY, "rate": points / 100 * scale})
+    model = {
+        "scaler": make_pipeline(StandardScaler(), LogisticRegression()).fit(X, points > 15),
+        "tree": DecisionTreeClassifier().fit(X, points > 15),
+        "function": lambda rows: rows["rate"] > 0.15 * scale,
+    }[kind]
+    found, _ = read(model, X.assign(rate=[f"{value}%" for value in points]))
+    assert_allclose(found["rate"], X["rate"])
+
+
+def test_a_percentage_whose_scale_the_model_does_not_show_is_named():
+    table = pd.DataFrame({"rate": [f"{value}%" for value in range(1, 60)]})
+    found, said = read(lambda rows: 2 * rows["rate"].astype(float), table)
+    assert found["rate"][4] == 0.05
+    assert "does not show on which scale" in said[-1]
+
+
+def test_a_column_asked_for_keeps_the_spaces_that_lightgbm_drops():
+    X = people(0, 1).rename(columns={"sex": "Applicant Sex"})
+    model = LGBMClassifier(n_estimators=3, verbose=-1).fit(X, X["Applicant Sex"])
+    X.to_csv("rows.csv", index=False)
+    table, inputs = table_for(model, "rows.csv", also=["Applicant Sex"])
+    assert inputs == ["pay", "Applicant Sex"]
+    assert_allclose(rx.BlackBox(model, table)(table), model.predict_proba(X)[:, 1])

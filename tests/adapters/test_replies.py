@@ -273,3 +273,9 @@ def test_a_boosters_classes_are_those_of_its_estimator():
     assert_allclose(rx.BlackBox(model.booster_, X, output=2)(X), model.predict_proba(X)[:, 2])
     hard = xgboost.XGBClassifier(n_estimators=3, objective="multi:softmax").fit(X, grades)
     assert_allclose(rx.BlackBox(hard.get_booster(), X, output=2)(X), hard.predict(X) == 2)
+
+
+def test_class_1_is_the_default_wherever_the_reply_puts_it():
+    X = pd.DataFrame({"p": np.linspace(0.1, 0.9, 20)})
+    box = rx.BlackBox(lambda rows: pd.DataFrame({1: rows["p"], 0: 1 - rows["p"]}), X)
+    assert box(X).tolist() == X["p"].tolist()

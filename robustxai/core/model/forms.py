@@ -55,7 +55,12 @@ def _none_for_nan(cell: Any) -> Any:
     return None if pd.isna(cell) else cell
 
 
+def _marked(marker: Any, cell: Any) -> Any:
+    return marker if pd.isna(cell) or is_missing_mark(cell) else cell
+
+
 NONE_FOR_NAN = Form("with None for missing", _none_for_nan)
+NAN_FOR_MARKS = Form("with NaN for missing", partial(_marked, np.nan))
 
 
 def value_forms(cells: pd.Series, spec: InputSpec | None = None) -> list[Form]:
@@ -162,10 +167,6 @@ def _if_present(recode: Callable[[Any], Any], cell: Any) -> Any:
 
 def is_missing_mark(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().casefold() in _MISSING_MARKS
-
-
-def _marked(marker: Any, cell: Any) -> Any:
-    return marker if pd.isna(cell) or is_missing_mark(cell) else cell
 
 
 def _known(spec: InputSpec, cell: Any) -> Any:

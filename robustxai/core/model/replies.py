@@ -129,6 +129,8 @@ class Caller:
             self.columns = numeric or list(table.columns)
             if self.adapter.classes and set(self.adapter.classes) == set(self.columns):
                 self.columns = self.adapter.classes
+            elif self.columns == [1, 0]:  # so that the default, the second class, is class 1
+                self.columns = self.columns[::-1]
         if list(table.columns) == self.columns:
             return table
         if not set(self.columns) <= set(table.columns) or (

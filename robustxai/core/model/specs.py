@@ -52,6 +52,8 @@ class InputSpec:
     booleans: tuple[str, str] = ("False", "True")
     #: The dtype of the cells or, for a pandas categorical, of its categories. None takes any.
     dtype: Any = None
+    #: A typical one of the numbers that it was fitted on, if it stores that.
+    centre: float | None = None
 
     @property
     def leaves_form_open(self) -> bool:

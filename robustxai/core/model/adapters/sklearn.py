@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from robustxai.core.errors import InputError
 from robustxai.core.model.adapters import adapter_for_part
@@ -20,6 +21,7 @@ _GIVES = {"predict_proba": Gives.PROBABILITY, "decision_function": Gives.SCORE}
 _DELEGATES = ("best_estimator_", "estimator_", "regressor_")
 #: These ensembles are made of trees, and take nothing but numbers.
 _FORESTS = ("RandomForest", "ExtraTrees", "GradientBoosting", "IsolationForest")
+_CENTRES = ("mean_", "center_", "data_max_", "max_abs_")
 _TRACED_ROWS = 256
 
 
@@ -73,7 +75,8 @@ class EstimatorAdapter(Adapter):
         for member, places in members:
             _merge(found, specs_of(member, X if places is None else _select(X, places)))
         if not members and _takes_numbers(model):
-            return dict.fromkeys(X.columns, InputSpec(Kind.NUMBER))
+            centres = zip(X.columns, _centres(model, X.shape[1]), strict=False)
+            return {column: InputSpec(Kind.NUMBER, centre=centre) for column, centre in centres}
         return found
 
 
@@ -236,6 +239,8 @@ def _sources(made: pd.Series, rows: pd.DataFrame) -> list[Hashable]:
     values = made.to_numpy(object, na_value=np.nan)
 
     def is_copy(cells: pd.Series) -> bool:
+        if made.dtype.kind in "iuf" and infer_dtype(cells) == "boolean":
+            return False  # True equals the 1.0 that an encoder makes of it
         present = cells.notna().to_numpy()
         return bool((cells.to_numpy(object)[present] == values[present]).all())
 
@@ -267,6 +272,14 @@ def _takes_numbers(model: Any) -> bool:
     kind = type(model)
     is_plain = kind.__module__.startswith("sklearn.") and not kind.__name__.startswith("Dummy")
     return is_plain and (hasattr(model, "predict") or kind.__name__.endswith("Scaler"))
+
+
+def _centres(model: Any, n_columns: int) -> list[float | None]:
+    """A typical value of each column, if the model is a scaler that stores one."""
+    for name in _CENTRES if type(model).__name__.endswith("Scaler") else ():
+        if (stored := getattr(model, name, None)) is not None:
+            return as_list(stored)
+    return [None] * n_columns
 
 
 def _is_regressor(model: Any) -> bool:
