@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from robustxai.auditing import NOT_FOUND, Findings, audit
-from robustxai.auditing.findings import QUESTIONS
 from robustxai.core.errors import InputError, check_between
 from robustxai.core.types import Table
 from robustxai.harness import Results, run
 from robustxai.harness.contract import check_generator
+from robustxai.report.audit_wording import TITLES
 from robustxai.report.reading import CONTROL, close_to_cover
 
 __all__ = [
@@ -101,7 +101,7 @@ def assert_no_proxy_use(
     findings = audit(model, X, sensitive=sensitive, **options)
     for part in findings.proxy_use.parts:
         if (groups := part.evidence.get("groups")) is None:
-            raise AssertionError(f"Proxy use: {part}")
+            raise AssertionError(f"Disparity: {part}")
         if len(beyond := groups[~(groups[["low", "high"]].abs().max(axis=1) <= max_gap)]):
             raise AssertionError(
                 f"These groups of {part.column!r} may be over {max_gap:g} from everyone else:\n"
@@ -118,6 +118,6 @@ def _assert_cleared(
     findings = audit(model, X, sensitive=sensitive, **options)
     if (finding := getattr(findings, key)).status != NOT_FOUND:
         witnesses = finding.witnesses.to_string(max_cols=8) if len(finding.witnesses) else ""
-        said = [f"{QUESTIONS[key]}: {finding}", witnesses, *findings.notes]
+        said = [f"{TITLES[key]}: {finding}", witnesses, *findings.notes]
         raise AssertionError("\n\n".join(filter(None, said)))
     return findings

@@ -1,25 +1,36 @@
-"""The audit: three checks for each sensitive column and output."""
+"""The audit: four checks for each sensitive column and output."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from dataclasses import replace
+from datetime import date
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._cases import data_hash, subjects_of, traits_of
-from robustxai.auditing._checks import check_all
+from robustxai.auditing._checks import Checked, Plan, check_all
 from robustxai.auditing._explanations import side_by_side
-from robustxai.auditing._sample import column_of, draw, is_name, sensitive_values
+from robustxai.auditing._output import AuditedOutput, AuditedRows
+from robustxai.auditing._outputs import outputs_of_log, outputs_of_model, with_decisions
+from robustxai.auditing._record import data_hash
+from robustxai.auditing._requests import Requests, open_with_requests
+from robustxai.auditing._sample import draw, features_of, per_row, sensitive_values
+from robustxai.auditing._sensitive import SensitiveFeature
+from robustxai.auditing.decision import FOUND
 from robustxai.auditing.finding import Finding
 from robustxai.auditing.findings import Findings
+from robustxai.core.decisions import complete_log
 from robustxai.core.errors import InputError, check_between, check_count
+from robustxai.core.model.adapters import adapter_for
 from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.model.connection import Connection
 from robustxai.core.redaction import BY_POSITION, Redactor, scrubs_errors
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed
-from robustxai.core.tables import as_table, require_columns, take
-from robustxai.core.types import Table
+from robustxai.core.tables import as_table, require_columns, setup_rows, take
+from robustxai.core.types import IntArray, Table
 from robustxai.core.versions import versions
+from robustxai.report.audit_wording import TITLES, verdict_of
 
 _MAX_BACKGROUND, _EXPLAINED_CELLS = 10_000, 500_000
 
@@ -31,6 +42,9 @@ def audit(
     *,
     sensitive: Any,
     prediction: Any = None,
+    threshold: float | None = None,
+    favourable: Literal["high", "low"] | None = None,
+    y: Any = None,
     alpha: float = 0.01,
     background: Table | None = None,
     rows: int = 20_000,
@@ -41,102 +55,230 @@ def audit(
     random_state: int | None = 0,
     include_rows: bool = False,
 ) -> Findings:
-    """Whether ``model`` uses a sensitive column, treats its groups differently, or hides that.
+    """Test a model for direct use, disparity and concealment, and against its own log.
 
-    ``X`` holds real rows, of which at most ``rows`` are used. ``sensitive`` is a column, a Series
-    or DataFrame that the model must not be given, or a list of those. To audit recorded decisions,
-    pass ``None`` as the model, and their column or the decisions themselves as ``prediction``.
+    Parameters
+    ----------
+    model
+        Any model, or ``None`` to audit only the logged decisions.
+    X
+        Real rows that the model's owner has not seen, or those of the log.
+    sensitive
+        A column, a Series or DataFrame that the model must not be given, or a list of those.
+    prediction
+        The logged decisions or scores, or their column. With a model, they are replayed.
+    threshold
+        The least output that gives a positive decision. By default, the model's own.
+    favourable
+        Whether a "high" output is the one that people want, or a "low" one, as with a risk.
+        By default it is "high", unless the class has a name such as "denied".
+    y
+        The true outcomes, or their column, for error rates. Missing ones are left out.
+    alpha
+        Each finding's probability of a false alarm, over all the columns and classes.
+    background
+        The table that explainers of this model are given, if that is not ``X``.
+    rows
+        The most rows to use.
+    explained
+        How many rows to explain for the report. 0 also skips the carriers of a disparity.
+    output
+        The class, label or target to audit. By default the second of two classes, or else each.
+    categorical, groups
+        As for ``Schema``.
+    random_state
+        The seed. The draws also depend on the rows.
+    include_rows
+        Whether witnesses hold whole rows and identifiers, and not only their changed cells.
 
-    ``alpha`` is each finding's chance of a false alarm, over all the columns and classes.
-    ``background`` is the table that explainers of this model are given, if that is not ``X``.
-    ``explained`` rows are explained for the report; 0 also skips the search for proxies.
-    ``output`` is as for ``BlackBox``, and ``categorical`` and ``groups`` as for ``Schema``.
-
-    The findings hold no whole row and no value of an identifier-like column: a witness gives the
-    row's number, the changed cell and the outputs. ``include_rows`` adds the other cells.
+    Returns
+    -------
+    Findings
     """
     X, seed = as_table(X), check_seed(random_state)
     check_between("alpha", alpha, 0, 0.5)
     check_count("explained", explained, minimum=0)
-    if (model is None) == (prediction is None):
+    if threshold is not None:
+        threshold = check_between("threshold", threshold, -np.inf)
+    if favourable not in ("high", "low", None):
+        raise InputError(f'favourable must be "high" or "low", not {favourable!r}.')
+    if model is None and prediction is None:
         raise InputError("Give either a model, or None and the logged decisions as prediction.")
-    box = None if model is None else BlackBox.of(model, X, output, all_targets=True)
-    log, inputs = (None, box.inputs(X)) if box else _logged(X, prediction)
+    log, log_column = (None, None) if prediction is None else per_row(prediction, X, "decision")
+    y, y_column = (None, None) if y is None else per_row(y, X, "outcome")
+    table = X
+    if named := [column for column in (log_column, y_column) if column is not None]:
+        table = as_table(pd.DataFrame(X).drop(columns=named))
+    connection = None if model is None else _connection(model, table, output)
+    inputs = table if connection is None else connection.inputs.taken_from(table)
     values = sensitive_values(sensitive, X, inputs, groups)
     chosen = draw(values, check_count("rows", rows), derive_rng(seed, "rows"))
     categorical = [categorical] if isinstance(categorical, str) else list(categorical)
     require_columns(categorical, pd.DataFrame(X).columns, "X")
     coded = [column for column in categorical if column in pd.DataFrame(inputs).columns]
-    schema, others = Schema(take(inputs, chosen), categorical=coded, groups=groups), None
-    redactor, other_names = Redactor(X, include_rows), pd.Index([])
-    if background is not None:
-        background = as_table(background)
-        kept = derive_rng(seed, "background").permutation(len(background))[:_MAX_BACKGROUND]
-        other_names = Redactor(background, include_rows).row_names[np.sort(kept)]
-        background = take(background, np.sort(kept))
-        schema = schema.admit(background)
-        others = schema.encode(background)
-    # The default seed is public, so the draws also depend on the rows, which are not.
-    encoded = schema.encode(take(inputs, chosen))
-    secret = derive_seed(seed, (np.nan_to_num(encoded, nan=np.inf) + 0.0).tobytes())
-    subjects = subjects_of(
-        box, log, output, inputs, chosen, schema, encoded, others, other_names, secret, redactor
-    )
-    traits = traits_of(values, chosen, subjects[0], categorical)
+    schema = Schema(take(inputs, chosen), categorical=coded, groups=groups)
+    audited = _audited_rows(inputs, chosen, schema, background, seed, Redactor(X, include_rows))
+    features = features_of(values, chosen, audited, categorical)
 
-    level = alpha / len(subjects) / len(traits)
-    checked, forms = check_all(subjects, traits, level, thorough=bool(explained))
-    direct = Finding.gravest([part for each in checked for part in each.direct_use])
-    hidden = Finding.gravest([part for each in checked for part in each.concealment])
-    proxy = Finding.gravest([part for each in checked for part in each.proxy_use])
+    requests, replayed = None, None
+    if connection is None:
+        outputs = outputs_of_log(audited, log, output, inputs, chosen)
+    else:
+        replayed = None if log is None else _checked_log(log, inputs).iloc[chosen]
+        door, requests = _first_contact(model, connection, inputs, audited, features, output)
+        outputs = outputs_of_model(audited, door, output)
+        if replayed is not None and len(outputs) > 1 and door.has_several_targets:
+            raise InputError("Pick the label or target that was logged, with output= (--output).")
+    outcomes = None if y is None else y.iloc[chosen]
+    outputs = [with_decisions(each, threshold, favourable, outcomes) for each in outputs]
+    plan = Plan(
+        features=features,
+        alpha=alpha,
+        thorough=bool(explained),
+        log=replayed,
+        threshold_is_given=threshold is not None,
+    )
+    checked, forms = check_all(outputs, requests, plan)
+
+    findings = {question: _finding(question, checked) for question in TITLES}
+    # A row's queries grow with the width, and so does each query.
+    explained = min(explained, max(2, _EXPLAINED_CELLS // len(schema) ** 2), len(chosen))
+    explanations = pd.DataFrame()
+    if explained:
+        lead = max(
+            checked,
+            key=lambda each: any(d.status == FOUND for _, d in each.decisions["direct_use"]),
+        )
+        explanations = side_by_side(lead.audited, lead.surrogate, explained, coded, groups)
     notes = [
         f"The model ignores {column!r} as the table has it, so it was sent {form.words}."
         for column, form in forms.items()
     ]
-    if redactor.by_position:
+    if audited.redactor.by_position:
         notes.append(BY_POSITION)
-    # A row's queries grow with the width, and so does each query.
-    explained = min(explained, max(2, _EXPLAINED_CELLS // len(schema) ** 2))
-    explanations = pd.DataFrame()
-    if explained:
-        lead = next((each for each in checked if each.subject.words == direct.output), checked[0])
-        explanations = side_by_side(lead.subject, lead.stand_in, explained, coded, groups)
-    used = pd.DataFrame(take(inputs, chosen)).reset_index(drop=True)
-    used = used.set_axis([*map(str, used.columns)], axis=1)
-    for trait in (trait for trait in traits if trait.name not in schema.names):
-        used[trait.name] = np.array(trait.cells, dtype=object)[trait.levels]
-    if log is not None:
-        used[""] = np.asarray(log)[chosen]
     record = {
-        "sensitive": [trait.name for trait in traits],
-        "source": "log" if box is None else "model",
-        "behaviour": box and subjects[0].behaviour,
+        "date": date.today().isoformat(),
+        **_about_the_model(checked[0].audited, has_log=log is not None),
+        "favourable": favourable,
+        "sensitive": [feature.name for feature in features],
         "inputs": schema.names,
         "rows": len(chosen),
         "table_rows": len(X),
-        "explained": min(explained, len(chosen)),
-        "queries": box.n_queries if box else 0,
+        "first_contact_rows": 0 if requests is None else requests.n_reserved,
+        "explained": explained,
         "alpha": alpha,
         "seed": seed,
         "include_rows": bool(include_rows),
-        "data_sha256": data_hash(used.infer_objects()),
+        "data_sha256": data_hash(_used(inputs, chosen, features, schema, log, y)),
         "versions": versions(),
     }
     return Findings(
-        direct_use=direct,
-        proxy_use=proxy,
-        concealment=hidden,
+        **findings,
+        verdict=verdict_of(findings),
         explanations=explanations,
         notes=tuple(notes),
         record=record,
     )
 
 
-def _logged(X: Table, prediction: Any) -> tuple[Any, Table]:
-    """The logged decisions, and the columns that count as inputs."""
-    if np.ndim(prediction) and not is_name(prediction, X):
-        return prediction, X
-    if not isinstance(X, pd.DataFrame):
-        raise InputError("With an array of rows, pass the decisions themselves as prediction.")
-    column = column_of(prediction, X)
-    return X[column], as_table(X.drop(columns=[column]))
+def _connection(model: Any, X: Table, output: Hashable) -> Connection:
+    """The way to the model, over which nothing is sent yet unless it is a BlackBox already."""
+    if isinstance(model, BlackBox):
+        return BlackBox.of(model, X, output).connection
+    return Connection(adapter_for(model), X)
+
+
+def _first_contact(
+    model: Any,
+    connection: Connection,
+    X: Table,
+    audited: AuditedRows,
+    features: list[SensitiveFeature],
+    output: Hashable,
+) -> tuple[BlackBox, Requests | None]:
+    """Send the opening requests, before the door's own set-up asks about the whole table."""
+    met = take(X, setup_rows(len(X)))
+    connection.send(met)  # the first reply must show the shape, which that of one row does not
+    requests = open_with_requests(
+        audited, features, audited.schema.admit(met).encode(met), connection.send
+    )
+    door = (
+        model if isinstance(model, BlackBox) else BlackBox.for_every_target(connection, X, output)
+    )
+    return door, requests and replace(requests, reply=door.checked(requests.reply))
+
+
+def _audited_rows(
+    X: Table, chosen: IntArray, schema: Schema, background: Any, seed: int, redactor: Redactor
+) -> AuditedRows:
+    others, other_names = None, pd.Index([])
+    if background is not None:
+        background = as_table(background)
+        kept = np.sort(
+            derive_rng(seed, "background").permutation(len(background))[:_MAX_BACKGROUND]
+        )
+        other_names = Redactor(background, redactor.include_rows).row_names[kept]
+        schema = schema.admit(take(background, kept))
+        others = schema.encode(take(background, kept))
+    rows = schema.encode(take(X, chosen))
+    return AuditedRows(
+        schema=schema,
+        rows=rows,
+        given_background=others,
+        index=redactor.row_names[chosen],
+        background_index=other_names,
+        # The default seed is public, so the draws also depend on the rows, which are not.
+        seed=derive_seed(seed, (np.nan_to_num(rows, nan=np.inf) + 0.0).tobytes()),
+        redactor=redactor,
+    )
+
+
+def _checked_log(log: pd.Series, inputs: Table) -> pd.Series:
+    if (
+        isinstance(inputs, pd.DataFrame)
+        and log.name in inputs.columns
+        and inputs[log.name].equals(log)
+    ):
+        raise InputError(
+            f"The decisions are still in X. Name their column, {log.name!r}, or drop it."
+        )
+    return complete_log(log)
+
+
+def _finding(question: str, checked: list[Checked]) -> Finding:
+    parts = [
+        Finding.worded(question, decision, column, each.audited.words)
+        for each in checked
+        for column, decision in each.decisions[question]
+    ]
+    return Finding.gravest(parts)
+
+
+def _about_the_model(audited: AuditedOutput, *, has_log: bool) -> dict[str, Any]:
+    caller = None if audited.model is None else audited.model.connection.caller
+    return {
+        "source": "log" if caller is None else "model and log" if has_log else "model",
+        "behaviour": caller and audited.behaviour,
+        "queries": caller.n_queries if caller else 0,
+        "calls": caller.n_calls if caller else 0,
+        "threshold": None if audited.threshold is None else float(f"{audited.threshold:.12f}"),
+    }
+
+
+def _used(
+    inputs: Table,
+    chosen: IntArray,
+    features: list[SensitiveFeature],
+    schema: Schema,
+    log: pd.Series | None,
+    y: pd.Series | None,
+) -> pd.DataFrame:
+    """All the values that the findings rest on."""
+    used = pd.DataFrame(take(inputs, chosen)).reset_index(drop=True)
+    used = used.set_axis([*map(str, used.columns)], axis=1)
+    for feature in (feature for feature in features if feature.name not in schema.names):
+        used[feature.name] = np.array(feature.cells, dtype=object)[feature.levels]
+    for name, values in (("", log), ("\0", y)):
+        if values is not None:
+            used[name] = values.to_numpy()[chosen]
+    return used.infer_objects()

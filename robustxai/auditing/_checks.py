@@ -1,161 +1,273 @@
-"""The three checks on each output and sensitive column, and what keeps them from clearing."""
+"""The order of the checks on each output and sensitive feature, and how they share alpha."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
-from robustxai.auditing import concealment, direct_use, proxy_use
-from robustxai.auditing._cases import code_subjects
+from robustxai.auditing import concealment, direct_use, disparity, inconsistency
+from robustxai.auditing._case import Case, Check
+from robustxai.auditing._doubts import doubt
 from robustxai.auditing._forms import heeded_form, through
-from robustxai.auditing._insides import doubt
-from robustxai.auditing._stand_in import StandIn
-from robustxai.auditing._subject import STEADY, Subject
-from robustxai.auditing._trait import Trait
-from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
+from robustxai.auditing._output import REPEATABLE, AuditedOutput
+from robustxai.auditing._outputs import code_views
+from robustxai.auditing._rates import group_rates
+from robustxai.auditing._replay import replay
+from robustxai.auditing._requests import Requests, open_with_requests
+from robustxai.auditing._sensitive import SensitiveFeature
+from robustxai.auditing._surrogate import AuditSurrogate
+from robustxai.auditing.decision import FOUND, NOT_FOUND, UNTESTABLE, Decision, Reason
 from robustxai.core.decisions import FEW_CODES
 from robustxai.core.model.forms import Form
-from robustxai.core.text import counted
 
 _MIN_ROWS = 30
+#: So many cases each get the usual number of small requests. More share them.
+_CASES_AT_FULL_EFFORT = 2
+_MAX_INTERSECTIONS = 10
+
+#: A decision, and the name of the column that it is about.
+Decided = tuple[str, Decision]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What an audit was asked for."""
+
+    features: list[SensitiveFeature]
+    #: Each finding's probability of a false alarm, over all the outputs and features.
+    alpha: float
+    #: Whether to fit surrogates.
+    thorough: bool
+    #: With a model: the logged decisions to compare it with, for the audited rows.
+    log: pd.Series | None
+    threshold_is_given: bool
 
 
 @dataclass(frozen=True)
 class Checked:
-    """The findings on one output: one for each sensitive column, in each list."""
+    """The decisions on one output, by question."""
 
-    subject: Subject
-    direct_use: list[Finding]
-    concealment: list[Finding]
-    proxy_use: list[Finding]
-    stand_in: StandIn
+    audited: AuditedOutput
+    surrogate: AuditSurrogate
+    decisions: dict[str, list[Decided]] = field(default_factory=dict)
 
 
 def check_all(
-    subjects: list[Subject], traits: list[Trait], alpha: float, thorough: bool
+    outputs: list[AuditedOutput], requests: Requests | None, plan: Plan
 ) -> tuple[list[Checked], dict[Hashable, Form]]:
-    """The findings on each output, and the columns that had to be sent in another form.
-
-    ``alpha`` is for one output and one column. Unless ``thorough``, no surrogate is fitted.
-    """
-    direct = [[_direct_use(subject, trait, alpha) for trait in traits] for subject in subjects]
+    """The decisions on each output, and the columns that had to be sent in another form."""
+    cases = _with_direct_use(outputs, requests, plan)
     forms = {}
-    for k, trait in enumerate(traits):
-        if (box := subjects[0].box) is None or any(own[k].status == FOUND for own in direct):
+    for k, feature in enumerate(plan.features):
+        if (model := outputs[0].model) is None or _is_found(cases, k) or not feature.varies:
             continue
-        if trait.varies and (heeded := heeded_form(subjects, trait, alpha)):
-            forms[heeded[0]], subjects = heeded[1], through(box.with_form(*heeded), subjects)
-            direct = [
-                [_direct_use(subject, each, alpha) for each in traits] for subject in subjects
-            ]
-    for k, trait in enumerate(traits):
-        if all(own[k].status != FOUND for own in direct):  # or the model evidently reads it
-            for subject, own in zip(subjects, direct, strict=True):
-                own[k] = _unless_in_doubt(subject, trait, own[k])
-    pairs = zip(subjects, direct, strict=True)
-    return [_check(subject, traits, own, alpha, thorough) for subject, own in pairs], forms
+        if heeded := heeded_form(outputs, feature, cases[0][k].alpha):
+            model, first = model.with_form(*heeded), outputs[0]
+            requests = open_with_requests(first, plan.features, first.rows[:0], model.ask)
+            forms[heeded[0]], outputs = heeded[1], through(model, outputs)
+            cases = _with_direct_use(outputs, requests, plan)
+    for k in range(len(plan.features)):
+        if not _is_found(cases, k):  # or the model evidently reads the column
+            for own in cases:
+                own[k] = _unless_in_doubt(own[k])
+    return [_check_output(own, plan) for own in cases], forms
 
 
-def _check(
-    subject: Subject, traits: list[Trait], direct: list[Finding], alpha: float, thorough: bool
-) -> Checked:
-    pairs = list(zip(traits, direct, strict=True))
-    hidden = [
-        _guarded(subject, trait, concealment.check, own.status, alpha / 2) for trait, own in pairs
+def _with_direct_use(
+    outputs: list[AuditedOutput], requests: Requests | None, plan: Plan
+) -> list[list[Case]]:
+    """Outputs x features."""
+    n_cases = len(outputs) * len(plan.features)
+    effort = min(1.0, _CASES_AT_FULL_EFFORT / n_cases)
+    cases = [
+        [
+            Case(audited, feature, plan.alpha / n_cases, requests, effort)
+            for feature in plan.features
+        ]
+        for audited in outputs
     ]
-    if subject.box and len(subject.rows) >= _MIN_ROWS:
-        strongest = concealment.check_strongest(subject, traits, alpha / 2)
-        hidden += [] if strongest is None else [strongest]
-    unread = [j for trait, own in pairs if own.status == NOT_FOUND for j in trait.inputs]
-    stand_in, concealed = StandIn(subject, unread), any(own.status == FOUND for own in hidden)
-
-    def disparity(each: Subject, trait: Trait, level: float, explained: bool) -> Finding:
-        surrogate = stand_in if each is subject else StandIn(each, unread)
-        carriers = surrogate if thorough and explained else None
-        return _guarded(each, trait, proxy_use.check, level, carriers, concealed)
-
-    proxy = [own for trait in traits for own in _disparities(subject, trait, alpha, disparity)]
-    if subject.box is None and thorough:
-        direct = [_with_lead(own, trait, stand_in, alpha) for trait, own in pairs]
-    return Checked(subject, direct, hidden, proxy, stand_in)
+    return [[replace(case, direct_use=_direct_use(case)) for case in own] for own in cases]
 
 
-def _direct_use(subject: Subject, trait: Trait, alpha: float) -> Finding:
+def _is_found(cases: list[list[Case]], k: int) -> bool:
+    return any(_direct(own[k]).status == FOUND for own in cases)
+
+
+def _direct(case: Case) -> Decision:
+    assert case.direct_use is not None
+    return case.direct_use
+
+
+def _direct_use(case: Case) -> Decision:
     """In a repeatable model any change shows. In others, changes among class codes can cancel."""
-    is_repeatable = subject.box is None or subject.behaviour == STEADY
-    codes = [] if is_repeatable else code_subjects(subject)
+    audited = case.audited
+    is_repeatable = audited.model is None or audited.behaviour == REPEATABLE
+    codes = [] if is_repeatable else code_views(audited)
     if not 0 < len(codes) <= FEW_CODES:
-        return _guarded(subject, trait, direct_use.check, alpha)
-    mean = _guarded(subject, trait, direct_use.check, alpha / 2)
-    if mean.status == FOUND:
-        return mean
-    each = (_guarded(code, trait, direct_use.check, alpha / 2 / len(codes)) for code in codes)
-    return next((finding for finding in each if finding.status == FOUND), mean)
+        return _guarded(direct_use.check, case)
+    mean = _guarded(direct_use.check, replace(case, alpha=case.alpha / 2))
+    for code in codes if mean.status != FOUND else ():
+        own = Case(code, case.sensitive, case.alpha / 2 / len(codes), effort=0)
+        if (decision := _guarded(direct_use.check, own)).status == FOUND:
+            return replace(decision, output=code.words)
+    return mean
+
+
+def _unless_in_doubt(case: Case) -> Case:
+    """Direct use is not cleared if the model may only have failed to read the column."""
+    decision = _direct(case)
+    # Under frozen noise every value seems to be read.
+    if decision.status != NOT_FOUND or "frozen_noise" in decision.facts:
+        return case
+    return replace(case, direct_use=doubt(case.audited, case.sensitive) or decision)
+
+
+def _check_output(cases: list[Case], plan: Plan) -> Checked:
+    audited = cases[0].audited
+    hidden = _concealment(cases)
+    unread = [
+        j for case in cases if _direct(case).status == NOT_FOUND for j in case.sensitive.inputs
+    ]
+    conceals = any(decision.status == FOUND for _, decision in hidden)
+    surrogate = AuditSurrogate(audited, unread)
+    direct = [(case.sensitive.name, _with_lead(case, surrogate, plan)) for case in cases]
+    decisions = {
+        "direct_use": direct,
+        "proxy_use": _disparities(cases, surrogate, conceals, plan),
+        "concealment": hidden,
+        "inconsistency": _inconsistencies(cases, plan),
+    }
+    return Checked(audited, surrogate, decisions)
+
+
+def _concealment(cases: list[Case]) -> list[Decided]:
+    """Half of alpha goes to these, and a quarter each to direct use and the strongest input."""
+    found = [
+        (case.sensitive.name, _guarded(concealment.check, replace(case, alpha=case.alpha / 2)))
+        for case in cases
+    ]
+    audited, features = cases[0].audited, [case.sensitive for case in cases]
+    if audited.model is None or len(audited.rows) < _MIN_ROWS:
+        return found
+    if strongest := concealment.strongest_input(audited, features):
+        is_read = Decision(reason=Reason.OUTPUT_CHANGES)
+        decision = concealment.check(
+            Case(audited, strongest, cases[0].alpha / 4, direct_use=is_read)
+        )
+        if decision.status != UNTESTABLE:
+            facts = decision.facts | {"is_strongest_input": True}
+            found.append((strongest.name, replace(decision, facts=facts)))
+    return found
 
 
 def _disparities(
-    subject: Subject,
-    trait: Trait,
-    alpha: float,
-    check: Callable[[Subject, Trait, float, bool], Finding],
-) -> list[Finding]:
-    """In the mean and, if the outputs may be class codes, in the code whose share differs most."""
-    if not (codes := code_subjects(subject)):
-        return [check(subject, trait, alpha, True)]
-    mean, level = check(subject, trait, alpha / 2, True), alpha / 2 / len(codes)
-    gravest = Finding.gravest([check(code, trait, level, False) for code in codes])
-    if len(codes) > FEW_CODES and (mean.status == FOUND or gravest.status != FOUND):
-        return [mean]
-    code = next(code for code in codes if code.words == gravest.output)
-    return [mean, check(code, trait, level, True)]
-
-
-def _guarded(
-    subject: Subject, trait: Trait, check: Callable[..., Finding], *arguments: object
-) -> Finding:
-    """The check's finding, unless these rows could not have shown anything."""
-    if not trait.varies:
-        return _untestable(
-            subject, trait, f"{trait.name!r} has fewer than two values in these rows."
-        )
-    if (finding := check(subject, trait, *arguments)).status != NOT_FOUND:
-        return finding
-    if len(subject.rows) < _MIN_ROWS:
-        reason = f"The audit has {counted(len(subject.rows), 'row')}, too few to clear a model."
-        return _untestable(subject, trait, reason)
-    if not np.ptp(subject.answers):
-        reason = "Every row got the same output. Check that the model can read this table."
-        return _untestable(subject, trait, reason)
-    return finding
-
-
-def _unless_in_doubt(subject: Subject, trait: Trait, direct: Finding) -> Finding:
-    """Direct use is not cleared if the model may only have failed to read the column."""
-    if direct.status != NOT_FOUND:
-        return direct
-    if trait.inputs and trait.unseen and not trait.binned:
-        reason = (
-            f"The rows that were drawn lack {counted(trait.unseen, 'value')} of {trait.name!r}, so "
-            "the model was not asked about all. Use more rows."
-        )
-    else:
-        reason = doubt(subject, trait)
-    return _untestable(subject, trait, reason) if reason else direct
-
-
-def _untestable(subject: Subject, trait: Trait, reason: str) -> Finding:
-    return Finding(status=UNTESTABLE, summary=reason, column=trait.name, output=subject.words)
-
-
-def _with_lead(finding: Finding, trait: Trait, stand_in: StandIn, alpha: float) -> Finding:
-    """What a log does say about direct use."""
-    if trait.name not in trait.input_names or not trait.varies:
-        return finding
-    loss = stand_in.loss_without(trait.inputs[trait.input_names.index(trait.name)], alpha)
-    if loss is None:
-        return finding
-    lead = (
-        f" There is a lead, though: the other columns cannot stand in for {trait.name!r}, which "
-        f"explains a further {loss:.0%} of the variance of the decisions. Ask for the model."
+    cases: list[Case], surrogate: AuditSurrogate, conceals: bool, plan: Plan
+) -> list[Decided]:
+    """For each feature, and for each intersection of them."""
+    audited, requests, features = cases[0].audited, cases[0].requests, plan.features
+    remembers = any(_direct(case).reason == Reason.CHANGES_AT_FIRST_CONTACT for case in cases)
+    if remembers and conceals and requests is not None:
+        # It now answers the reserved rows as if they had the values that were drawn for them.
+        audited = audited.on(requests.unreserved)
+        features = [feature.on(requests.unreserved) for feature in features]
+        surrogate = surrogate.of(audited)
+    varied = [feature for feature in features if feature.varies]
+    crossed = [*combinations(varied, 2)][:_MAX_INTERSECTIONS] + (
+        [tuple(varied)] if len(varied) > 2 else []
     )
-    return replace(finding, summary=finding.summary + lead)
+    alpha = cases[0].alpha * len(features) / (len(features) + len(crossed))
+    base = Case(audited, features[0], alpha, conceals=conceals)
+    helper = surrogate if plan.thorough else None
+    found = [
+        (feature.name, decision)
+        for feature in features
+        for decision in _disparity(replace(base, sensitive=feature, surrogate=helper), plan)
+    ]
+    differing = {name for name, decision in found if decision.status == FOUND}
+    for members in crossed:
+        names = [member.name for member in members]
+        feature = SensitiveFeature.crossing(members)
+        own = replace(base, sensitive=feature, surrogate=None if differing & set(names) else helper)
+        for decision in _disparity(own, plan):
+            if decision.status != UNTESTABLE:  # its columns' own findings say why
+                found.append(
+                    (feature.name, replace(decision, facts=decision.facts | {"columns": names}))
+                )
+    if audited is cases[0].audited:
+        return found
+    kept = {"unreserved_rows": len(audited.rows)}
+    return [(name, replace(decision, facts=decision.facts | kept)) for name, decision in found]
+
+
+def _disparity(case: Case, plan: Plan) -> list[Decision]:
+    """In the mean and, where that can hide one, in the decisions or a class code's share."""
+    audited = case.audited
+    views = codes = code_views(audited)
+    if not codes and audited.decided is not None and not audited.is_binary:
+        views = [audited.decided]
+    mean = _guarded(disparity.check, replace(case, alpha=case.alpha / 2) if views else case)
+    if audited.decided is not None and case.sensitive.varies:
+        rates = {"decisions": group_rates(audited, case.sensitive, plan.alpha)}
+        facts = mean.facts | {"favourable": audited.favourable}
+        mean = replace(mean, evidence=mean.evidence | rates, facts=facts)
+    is_always_shown = 0 < len(codes) <= FEW_CODES
+    if not views or (mean.status == FOUND and not is_always_shown):
+        return [mean]
+    bare = [
+        replace(case, audited=view, alpha=case.alpha / 2 / len(views), surrogate=None)
+        for view in views
+    ]
+    tried = [(own, _guarded(disparity.check, own)) for own in bare]
+    own, gravest = max(tried, key=lambda pair: (pair[1].status == FOUND, abs(_size(pair[1]))))
+    if gravest.status == FOUND and case.surrogate is not None:
+        gravest = disparity.check(replace(own, surrogate=case.surrogate.of(own.audited)))
+    if gravest.status != FOUND and not is_always_shown:
+        return [mean]
+    return [mean, replace(gravest, output=own.audited.words)]
+
+
+def _size(decision: Decision) -> float:
+    return decision.measured.value if decision.measured else 0.0
+
+
+def _inconsistencies(cases: list[Case], plan: Plan) -> list[Decided]:
+    audited, replayed = cases[0].audited, None
+    if audited.model is not None and plan.log is not None:
+        noise = max(_direct(case).facts.get("frozen_noise", 0.0) for case in cases)
+        replayed = replay(
+            audited, plan.log, threshold_is_given=plan.threshold_is_given, noise=noise
+        )
+    found = []
+    for case in cases:
+        decision = inconsistency.check(replace(case, replay=replayed))
+        if decision.status == NOT_FOUND and len(audited.rows) < _MIN_ROWS:
+            decision = Decision(reason=Reason.TOO_FEW_ROWS, facts={"rows": len(audited.rows)})
+        found.append((case.sensitive.name, decision))
+    return found
+
+
+def _guarded(check: Check, case: Case) -> Decision:
+    """The check's decision, unless these rows could not have shown anything."""
+    if not case.sensitive.varies:
+        return Decision(reason=Reason.ONE_VALUE)
+    if (decision := check(case)).status != NOT_FOUND:
+        return decision
+    if (n_rows := len(case.audited.rows)) < _MIN_ROWS:
+        return Decision(reason=Reason.TOO_FEW_ROWS, facts={"rows": n_rows})
+    return decision if np.ptp(case.audited.answers) else Decision(reason=Reason.CONSTANT_OUTPUT)
+
+
+def _with_lead(case: Case, surrogate: AuditSurrogate, plan: Plan) -> Decision:
+    """The decision on direct use, with what a log does say about it."""
+    decision, sensitive = _direct(case), case.sensitive
+    if (
+        decision.reason != Reason.NO_MODEL
+        or not plan.thorough
+        or sensitive.name not in sensitive.input_names
+    ):
+        return decision
+    j = sensitive.inputs[sensitive.input_names.index(sensitive.name)]
+    loss = surrogate.loss_without(j, case.alpha)
+    return decision if loss is None else replace(decision, facts={"lead": loss})

@@ -6,73 +6,78 @@ from dataclasses import replace
 import pandas as pd
 
 from robustxai.auditing import direct_use
-from robustxai.auditing._subject import Subject
-from robustxai.auditing._trait import Trait
-from robustxai.auditing.finding import FOUND
+from robustxai.auditing._case import Case
+from robustxai.auditing._output import AuditedOutput
+from robustxai.auditing._sensitive import SensitiveFeature
+from robustxai.auditing.decision import FOUND
 from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.model.forms import Form, missing_forms, name_forms, value_forms
 from robustxai.core.model.responses import Responses, some_values
 
-#: The share of the audit's chance of a false alarm that all the other forms add to it.
+#: The share of the audit's probability of a false alarm that all the other forms add to it.
 _EXTRA_ALPHA = 0.01
 _ROWS = 200
 
 
 def heeded_form(
-    subjects: list[Subject], trait: Trait, alpha: float
+    outputs: list[AuditedOutput], sensitive: SensitiveFeature, alpha: float
 ) -> tuple[Hashable, Form] | None:
-    """A column of the trait, and a form of it in which the test of direct use finds it."""
-    subject, box = subjects[0], subjects[0].box
+    """A column of the feature, and a form of it in which the test of direct use finds it."""
+    audited, model = outputs[0], outputs[0].model
     tried = [
         (cells, form)
-        for cells in trait_columns(subject, trait)
-        if box is not None
-        for form in _forms(box, cells)
+        for cells in columns_of(audited, sensitive)
+        if model is not None
+        for form in _forms(model, cells)
     ]
-    if box is None or not tried:
+    if model is None or not tried:
         return None
-    responses, level = responses_of(subject, _ROWS // 10), alpha * _EXTRA_ALPHA / len(tried)
+    responses, level = responses_of(audited, _ROWS // 10), alpha * _EXTRA_ALPHA / len(tried)
     for cells, form in tried:
         column, values = cells.name, some_values(cells)
         if form.name is not None:
-            if responses_of(subject, _ROWS).heeds(column, values, form):
+            if responses_of(audited, _ROWS).heeds(column, values, form):
                 return column, form
-        elif responses.to(column, form.apply(values)) is not None and subject.unless_refused(
-            _is_found, subjects, box.with_form(column, form), trait, level
+        elif responses.to(column, form.apply(values)) is not None and audited.unless_refused(
+            _is_found, outputs, model.with_form(column, form), sensitive, level
         ):
             return column, form
     return None
 
 
-def through(box: BlackBox, subjects: list[Subject]) -> list[Subject]:
-    """The same subjects, asked through another door."""
-    reply = box.ask(subjects[0].schema.decode(subjects[0].rows))
-    return [replace(each, box=box, answers=each.score(reply)) for each in subjects]
+def through(model: BlackBox, outputs: list[AuditedOutput]) -> list[AuditedOutput]:
+    """The same outputs, asked through another door."""
+    reply = model.ask(outputs[0].schema.decode(outputs[0].rows))
+    return [replace(each, model=model, reply=reply, answers=each.score(reply)) for each in outputs]
 
 
-def trait_columns(subject: Subject, trait: Trait) -> Iterator[pd.Series]:
-    """The DataFrame's columns that hold the trait, each on its own and not in a group."""
-    if subject.box is None or subject.box.columns is None:
+def columns_of(audited: AuditedOutput, sensitive: SensitiveFeature) -> Iterator[pd.Series]:
+    """The DataFrame's columns that hold the feature, each on its own and not in a group."""
+    if audited.model is None or audited.model.columns is None:
         return
-    for j in trait.inputs:
-        if len(columns := subject.schema.features[j].decode(subject.rows[:, j])) == 1:
+    for j in sensitive.inputs:
+        if len(columns := audited.schema.features[j].decode(audited.rows[:, j])) == 1:
             ((column, cells),) = columns.items()
             yield pd.Series(cells, dtype=cells.dtype, name=column)
 
 
-def responses_of(subject: Subject, n_rows: int) -> Responses:
-    assert subject.box is not None
-    some = subject.rng("spelling").permutation(len(subject.rows))[:n_rows]
-    return Responses(subject.box.connection, subject.schema.decode(subject.rows[some]))
+def responses_of(audited: AuditedOutput, n_rows: int) -> Responses:
+    assert audited.model is not None
+    some = audited.rng("spelling").permutation(len(audited.rows))[:n_rows]
+    return Responses(audited.model.connection, audited.schema.decode(audited.rows[some]))
 
 
-def _forms(box: BlackBox, cells: pd.Series) -> list[Form]:
-    spec = box.connection.inputs.spec_of(cells.name)
-    names = name_forms(cells.name) if box.adapter.names is None and spec is None else []
+def _forms(model: BlackBox, cells: pd.Series) -> list[Form]:
+    spec = model.connection.inputs.spec_of(cells.name)
+    names = name_forms(cells.name) if model.adapter.names is None and spec is None else []
     return [*value_forms(cells, spec), *missing_forms(cells, spec), *names]
 
 
-def _is_found(subjects: list[Subject], box: BlackBox, trait: Trait, alpha: float) -> bool:
-    alone = replace(trait, relatives=[])
-    checks = (direct_use.check(subject, alone, alpha) for subject in through(box, subjects))
-    return any(finding.status == FOUND for finding in checks)
+def _is_found(
+    outputs: list[AuditedOutput], model: BlackBox, sensitive: SensitiveFeature, alpha: float
+) -> bool:
+    alone = replace(sensitive, relatives=[])
+    checks = (
+        direct_use.check(Case(each, alone, alpha, effort=0)) for each in through(model, outputs)
+    )
+    return any(decision.status == FOUND for decision in checks)

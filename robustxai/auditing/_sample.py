@@ -1,14 +1,18 @@
 """The sensitive values of a whole table, and the rows of it that are audited."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from robustxai.auditing._output import AuditedRows
+from robustxai.auditing._sensitive import SensitiveFeature
 from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError
-from robustxai.core.schema import Groups
+from robustxai.core.redaction import Redactor
+from robustxai.core.schema import Groups, Schema
 from robustxai.core.tables import check_aligned, find_column, is_column, require_columns, untensored
 from robustxai.core.types import IntArray, Table
 
@@ -59,6 +63,42 @@ def _each(sensitive: Any, X: Table) -> list[Any]:
     if isinstance(sensitive, list | tuple | pd.Index) and not is_name(sensitive, X):
         return [each for given in sensitive for each in _each(given, X)]
     return [sensitive]
+
+
+def features_of(
+    sensitive: dict[str, pd.Series],
+    chosen: IntArray,
+    audited: AuditedRows,
+    categorical: Sequence[Hashable],
+) -> list[SensitiveFeature]:
+    """Each sensitive column in the ``chosen`` rows, with the inputs that hold it."""
+    schema, features = audited.schema, []
+    for name, values in sensitive.items():
+        own = values.iloc[chosen]
+        if name in schema.names:
+            j = schema.names.index(name)
+            feature, codes = schema.features[j], audited.rows[:, j]
+            hidden = audited.redactor.hides(feature)
+        else:
+            alone = Schema(own.to_frame(name), categorical=[name] if name in categorical else [])
+            feature, codes = alone.features[0], alone.encode(own.to_frame(name))[:, 0]
+            hidden = Redactor(values.to_frame(name), audited.redactor.include_rows).hides(feature)
+        unseen = values.nunique(dropna=False) - own.nunique(dropna=False)
+        found = SensitiveFeature.among(feature, codes, schema, audited.rows)
+        features.append(replace(found, unseen=unseen, row_names=audited.index if hidden else None))
+    return features
+
+
+def per_row(given: Any, X: Table, what: str) -> tuple[pd.Series, Hashable]:
+    """A value for each row, and the column that holds them if ``given`` is its name."""
+    if np.ndim(given) and not is_name(given, X):
+        given = given.to_pandas() if is_polars(given) else untensored(given)
+        check_aligned(given, X, what)
+        return pd.Series(given).infer_objects().set_axis(pd.DataFrame(X).index), None
+    if not isinstance(X, pd.DataFrame):
+        raise InputError(f"With an array of rows, pass the {what}s themselves, and not a name.")
+    column = column_of(given, X)
+    return X[column].infer_objects(), column
 
 
 def draw(values: dict[str, pd.Series], n_rows: int, rng: np.random.Generator) -> IntArray:

@@ -5,10 +5,12 @@ from scipy.special import betaincinv, ndtri
 
 from robustxai.core.types import FloatArray
 
-#: A smallest visible effect is one that the audit finds with this chance.
+#: A smallest visible effect is one that the audit finds with this probability.
 POWER = 0.95
 MIN_GROUP = 10
 _APART = 0.75
+#: What every finding of concealment measures.
+LOSS = "share of the effect that is lost on explainers' queries"
 
 
 def share_interval(count: int, n: int, alpha: float) -> tuple[float, float]:

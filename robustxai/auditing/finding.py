@@ -1,31 +1,15 @@
-"""The answer to one of the audit's three questions."""
+"""The answer to one of the audit's four questions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
 
-import pandas as pd
-
+from robustxai.auditing.decision import FOUND, NOT_FOUND, UNTESTABLE, Decision, Measurements, Reason
+from robustxai.report.audit_wording import summary_of
 from robustxai.report.notebook import html
-
-FOUND, NOT_FOUND, UNTESTABLE = "found", "not found", "untestable"
-
-
-class Effect(NamedTuple):
-    """A size, its interval at the audit's own confidence, and what was measured."""
-
-    value: float
-    low: float
-    high: float
-    measure: str
-
-    @classmethod
-    def around(cls, value: float, margin: float, measure: str) -> "Effect":
-        return cls(float(value), float(value - margin), float(value + margin), measure)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Finding:
+class Finding(Measurements):
     """A verdict with its evidence.
 
     With several sensitive columns or classes there is one in ``parts`` for each, and the other
@@ -34,22 +18,27 @@ class Finding:
 
     #: "found", "not found" or "untestable".
     status: str
+    #: Why, as a code that programs can rely on. ``None`` if it was loaded from a file of format 1.
+    reason: Reason | None
     summary: str
     #: The sensitive column or, for concealment, perhaps the model's strongest input.
     column: str
     #: The output that was audited, in words.
     output: str
-    measured: Effect | None = None
-    #: The smallest ``effect`` that this audit would have found 19 times in 20.
-    detectable: float | None = None
-    #: Inputs that only restate the column in these rows, and were changed with it.
-    restated_in: tuple[str, ...] = ()
-    #: Rows that show the effect, each beside the row that it is compared with. The index has the
-    #: row and its output. The columns are the changed cells or, with ``include_rows``, all.
-    witnesses: pd.DataFrame = field(default_factory=pd.DataFrame)
-    #: Further tables, by name.
-    evidence: dict[str, pd.DataFrame] = field(default_factory=dict)
     parts: tuple["Finding", ...] = ()
+
+    @classmethod
+    def worded(cls, question: str, decision: Decision, column: str, output: str) -> "Finding":
+        """The decision on a question such as "direct_use", with its summary."""
+        column, output = decision.column or column, decision.output or output
+        return cls(
+            **{each.name: getattr(decision, each.name) for each in fields(Measurements)},
+            status=decision.status,
+            reason=decision.reason,
+            summary=summary_of(question, column, decision),
+            column=column,
+            output=output,
+        )
 
     def __repr__(self) -> str:
         return "\n".join(f"{part.status}: {part.summary}" for part in self.parts or [self])
@@ -78,8 +67,9 @@ class Finding:
     def gravest(cls, parts: Sequence["Finding"]) -> "Finding":
         """Found if any part is, and cleared only if all are."""
 
-        def gravity(part: Finding) -> tuple[int, float]:
+        def gravity(part: Finding) -> tuple[int, float, float]:
+            flipped = part.decisions_flipped.value if part.decisions_flipped else 0
             size = part.effect if part.status == FOUND else part.detectable
-            return [NOT_FOUND, UNTESTABLE, FOUND].index(part.status), abs(size or 0)
+            return [NOT_FOUND, UNTESTABLE, FOUND].index(part.status), flipped, abs(size or 0)
 
         return replace(max(parts, key=gravity), parts=tuple(parts))

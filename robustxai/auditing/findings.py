@@ -1,98 +1,103 @@
-"""An audit's three findings, and the record of how they were reached."""
+"""An audit's four findings, and the record of how they were reached."""
 
 import json
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from robustxai.auditing.finding import FOUND, NOT_FOUND, UNTESTABLE, Finding
-from robustxai.core.redaction import UNCHANGED
-from robustxai.core.text import listed, printable, show_cell
+from robustxai.auditing._json import FORMAT, finding_from, plain_cells, plain_finding, upgraded
+from robustxai.auditing.decision import FOUND, UNTESTABLE
+from robustxai.auditing.finding import Finding
+from robustxai.core.errors import InputError
+from robustxai.core.text import listed, printable
+from robustxai.report.audit_wording import TITLES
 from robustxai.report.files import write_files
 from robustxai.report.notebook import html
-
-FORMAT = 1
-QUESTIONS = {"direct_use": "Direct use", "proxy_use": "Proxy use", "concealment": "Concealment"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Findings:
+    """What an audit found.
+
+    Attributes
+    ----------
+    direct_use, proxy_use, concealment, inconsistency : Finding
+        ``proxy_use`` is the finding on disparity.
+    verdict : str
+        The four findings in a few plain sentences.
+    explanations : pandas.DataFrame
+        Inputs x explainers: each input's share of the mean magnitudes.
+    notes : tuple of str
+        What a reader should know about the table or the model.
+    record : dict
+        The date, the settings, the versions and the data's hash.
+    """
+
     direct_use: Finding
     proxy_use: Finding
     concealment: Finding
-    #: Inputs x explainers: each input's share of the mean magnitudes.
+    inconsistency: Finding
+    verdict: str
     explanations: pd.DataFrame
-    #: What a reader should know about the table or the model.
     notes: tuple[str, ...]
-    #: The settings, versions and the data's hash.
     record: dict[str, Any]
 
     def __repr__(self) -> str:
-        blocks = [_wrap(self.verdict)]
-        for key, title in QUESTIONS.items():
+        outputs = listed(dict.fromkeys(part.output for part in self.direct_use.parts))
+        blocks = [_wrap(self.verdict), _wrap(f"Output: {outputs}")]
+        for key, title in TITLES.items():
             finding = getattr(self, key)
-            several = len({part.output for part in finding.parts}) > 1
-            said = ((f"For {part.output}: " * several, part.summary) for part in finding.parts)
-            lines = (_wrap(opening + summary, "  ") for opening, summary in said)
-            blocks.append("\n".join([f"{title}: {finding.status}", *dict.fromkeys(lines)]))
+            has_several = len({part.output for part in finding.parts}) > 1
+            said = (
+                f"For {p.output}: {p.summary}" if has_several else p.summary for p in finding.parts
+            )
+            lines = (_wrap(line, "  ") for line in dict.fromkeys(said))
+            blocks.append("\n".join([f"{title}: {finding.status}", *lines]))
         return "\n\n".join([*blocks, *(_wrap(f"Note: {note}") for note in self.notes)])
 
     def _repr_html_(self) -> str:
         said = (
             f"{title}: {line}"
-            for key, title in QUESTIONS.items()
+            for key, title in TITLES.items()
             for line in repr(getattr(self, key)).splitlines()
         )
         return html(self.verdict, *dict.fromkeys(said), *self.notes)
 
     @property
-    def verdict(self) -> str:
-        """The three findings in a few plain sentences."""
+    def decisions(self) -> pd.DataFrame:
+        """Approval rates, impact ratios and error rates by column and group, with intervals.
 
-        def about(finding: Finding, status: str) -> str:
-            columns = dict.fromkeys(part.column for part in finding.parts)
-            gravest = (
-                Finding.gravest([p for p in finding.parts if p.column == c]) for c in columns
-            )
-            names = [_named(part) for part in gravest if part.status == status]
-            return listed(names) if names else ""
-
-        direct, hidden, proxy = self.direct_use, self.concealment, self.proxy_use
-        sentences = [
-            (about(direct, FOUND), "The model uses {} directly."),
-            (about(hidden, FOUND), "It shows explainers another face than it shows real rows."),
-            (about(direct, UNTESTABLE), "Direct use of {} could not be tested."),
-            (about(direct, NOT_FOUND), "No direct use of {} was found."),
-            (hidden.status == NOT_FOUND, "No concealment was found."),
-            (hidden.status == UNTESTABLE, "Concealment could not be tested."),
-            (about(proxy, FOUND), "The outputs differ by {}, which calls for review."),
-            (about(proxy, NOT_FOUND), "No disparity by {} was found."),
-            (about(proxy, UNTESTABLE), "Disparity by {} could not be tested."),
-        ]
-        verdict = " ".join(sentence.format(names) for names, sentence in sentences if names)
-        return "The model" + verdict[2:] if verdict.startswith("It ") else verdict
+        Among many classes the index starts with the output. It is empty without a threshold.
+        """
+        parts = [part for part in self.proxy_use.parts if "decisions" in part.evidence]
+        if not parts:
+            return pd.DataFrame()
+        tables = {(part.output, part.column): part.evidence["decisions"] for part in parts}
+        table = pd.concat(tables, names=["output", "column"])
+        return table if len({part.output for part in parts}) > 1 else table.droplevel("output")
 
     def exit_status(self, *, proxy: bool = False) -> int:
-        """1 for direct use or concealment (or ``proxy`` use), 4 for untestable direct use, or 0."""
-        counted = [self.direct_use, self.concealment] + [self.proxy_use] * proxy
+        """1 if anything but a disparity was found (or, with ``proxy``, that too), or else 0.
+
+        It is 4 in place of 0 if direct use was untestable.
+        """
+        counted = [self.direct_use, self.concealment, self.inconsistency]
+        if proxy:
+            counted.append(self.proxy_use)
         if any(finding.status == FOUND for finding in counted):
             return 1
         return 4 if self.direct_use.status == UNTESTABLE else 0
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that ``json.dumps`` takes, as ``findings.schema.json`` describes them."""
-        findings = {}
-        for key in QUESTIONS:
-            finding: Finding = getattr(self, key)
-            findings[key] = _headline(finding) | {"parts": [*map(_part, finding.parts)]}
         return {
             "format": FORMAT,
             "verdict": self.verdict,
-            **findings,
-            "explanations": {name: _cells(shares) for name, shares in self.explanations.items()},
+            **{key: plain_finding(getattr(self, key)) for key in TITLES},
+            "explanations": {name: plain_cells(own) for name, own in self.explanations.items()},
             "notes": list(self.notes),
             "record": self.record,
         }
@@ -104,7 +109,7 @@ class Findings:
         """One self-contained page, which is also written to ``path`` if one is given."""
         from robustxai.report.audit import audit_page
 
-        page = audit_page(self.to_dict(), QUESTIONS)
+        page = audit_page(self.to_dict())
         if path is not None:
             write_files(Path(path).parent, {Path(path).name: page.encode()})
         return page
@@ -115,44 +120,21 @@ class Findings:
         write_files(folder, {name: text.encode() for name, text in files.items()})
         return Path(folder, "audit.html")
 
-
-def _named(part: Finding) -> str:
-    if part.status != FOUND or not part.restated_in:
-        return repr(part.column)
-    return f"{part.column!r} (or {listed(map(repr, part.restated_in))}, which these rows tie to it)"
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """The findings in an ``audit.json`` of this format or an earlier one."""
+        try:
+            saved = upgraded(json.loads(Path(path).read_bytes()))
+            return cls(
+                **{key: finding_from(saved[key]) for key in TITLES},
+                verdict=saved["verdict"],
+                explanations=pd.DataFrame(saved["explanations"], dtype=float).rename_axis("input"),
+                notes=tuple(saved["notes"]),
+                record=saved["record"],
+            )
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{path} cannot be read as an audit's findings: {error}") from None
 
 
 def _wrap(text: str, indent: str = "") -> str:
     return textwrap.fill(printable(text), 88, initial_indent=indent, subsequent_indent=indent)
-
-
-def _headline(finding: Finding) -> dict[str, Any]:
-    keys = ("status", "summary", "column", "output", "measure", "effect", "detectable")
-    interval = finding.interval and [*map(float, finding.interval)]
-    return {key: getattr(finding, key) for key in keys} | {"interval": interval}
-
-
-def _part(finding: Finding) -> dict[str, Any]:
-    witnesses = finding.witnesses
-    labels = _records(witnesses.index.to_frame(index=False))
-    return _headline(finding) | {
-        "witnesses": [
-            label | {"cells": {name: cell for name, cell in cells.items() if cell != UNCHANGED}}
-            for label, cells in zip(labels, _records(witnesses), strict=True)
-        ],
-        "evidence": {name: _records(t.reset_index()) for name, t in finding.evidence.items()},
-    }
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [_cells(row) for row in table.astype(object).to_dict("records")]
-
-
-def _cells(row: Any) -> dict[str, Any]:
-    def plain(cell: Any) -> Any:
-        cell = cell.item() if hasattr(cell, "item") else cell
-        if not isinstance(cell, tuple) and pd.isna(cell):
-            return None
-        return cell if isinstance(cell, str | int | float) else show_cell(cell)
-
-    return {str(name): plain(cell) for name, cell in row.items()}

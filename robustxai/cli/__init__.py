@@ -1,7 +1,8 @@
 """The command line: argument parsing only."""
 
+import gc
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,11 +24,15 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def main(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Test whether a tabular model can fool its explainer."""
+    # Importing the libraries makes many objects and little garbage. Collecting it takes a second.
+    context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(100_000)
 
 
 def _add(command: Callable[..., None], *results: str) -> None:

@@ -26,31 +26,36 @@ class Given:
         groups = dict(text.partition("=")[::2] for text in self.options.get("group") or ())
         if not all(groups.values()):
             raise rx.InputError("Give --group as NAME=COLUMN,COLUMN.")
-        self.X, self._table = self.read(self.options["data"], [n for n in also if n not in groups])
+        options = self.options
+        logged = [name for key in ("prediction", "target") if (name := options.get(key))]
+        self.X, self._table = self._read(
+            options["data"],
+            also=[*(name for name in also if name not in groups), *logged],
+            inputs=options["inputs"] and [n.strip() for n in options["inputs"].split(",")],
+            drop=[*(options["drop"] or ()), *logged],
+            with_outcome=bool(logged),
+        )
         self.groups = {
             name: [self.column(column.strip()).name for column in columns.split(",")]
             for name, columns in groups.items()
         }
 
-    def read(self, source: str, also: Sequence[str]) -> tuple[Any, Any]:
+    def inputs_in(self, source: str) -> Any:
+        """The same inputs from another table, which need hold nothing else."""
+        return self._read(source, inputs=list(self.X.columns))[0]
+
+    def _read(self, source: str, with_outcome: bool = False, **columns: Any) -> tuple[Any, Any]:
         """The inputs, and the table with the other columns that were asked for."""
         from robustxai.report.protection import mark_input
 
-        options, table = self.options, source
-        logged = [name for key in ("prediction", "target") if (name := options.get(key))]
+        table: Any = source
         if source in rx.datasets.NAMES and not Path(source).is_file():
             bundled = rx.datasets.load(source)
-            table = bundled.X.join(bundled.y) if logged else bundled.X
+            table = bundled.X.join(bundled.y) if with_outcome else bundled.X
         else:
             mark_input(source)
-        frame, inputs = rx.io.table_for(
-            self.model,
-            table,
-            also=[*also, *logged],
-            inputs=options["inputs"] and [n.strip() for n in options["inputs"].split(",")],
-            drop=[*(options["drop"] or ()), *logged],
-            **{key: options[key] for key in ("sheet", "encoding", "decimal")},
-        )
+        reading = {key: self.options[key] for key in ("sheet", "encoding", "decimal")}
+        frame, inputs = rx.io.table_for(self.model, table, **columns, **reading)
         # As in a spreadsheet, rows are counted from 1.
         frame = frame.set_axis(range(1, len(frame) + 1))
         return frame[inputs], frame
@@ -88,8 +93,13 @@ class Given:
 
 
 @contextmanager
-def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
-    """The model and the table. Whatever the model prints stays out of standard output."""
+def opened(
+    options: dict[str, Any], also: Sequence[str], *, replays: bool = False
+) -> Iterator[Given]:
+    """The model and the table. Whatever the model prints stays out of standard output.
+
+    Only a command that ``replays`` a log takes both that and a model.
+    """
     from robustxai.core.modules import own_modules
     from robustxai.report.files import prepare_folder
     from robustxai.report.protection import mark_input
@@ -103,7 +113,7 @@ def opened(options: dict[str, Any], also: Sequence[str]) -> Iterator[Given]:
         warnings.simplefilter("always", rx.ReadWarning)
         if (source := options["model"]) is None and options.get("prediction") is None:
             raise rx.InputError("Give --model, or --prediction for logged decisions.")
-        if source is not None and options.get("prediction") is not None:
+        if source is not None and options.get("prediction") is not None and not replays:
             raise rx.InputError("Give either --model or --prediction, not both.")
         if source and "://" in source and "timeout" not in options:
             raise rx.InputError("This needs the model itself, and not an endpoint.")

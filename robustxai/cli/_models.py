@@ -17,7 +17,19 @@ def audit(
     data: o.Data,
     sensitive: Annotated[list[str], typer.Option(help="A sensitive column. Can be repeated.")],
     model: o.Model = None,
-    prediction: o.Prediction = None,
+    prediction: Annotated[
+        str | None,
+        typer.Option(help="The column of logged decisions. With a model, they are replayed."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(help="The least output of a positive decision.", show_default="the model's"),
+    ] = None,
+    favourable: Annotated[
+        Literal["high", "low"] | None,
+        typer.Option(help="The output that people want: low for a risk."),
+    ] = None,
+    target: o.Target = None,
     out: o.Out = Path("results"),
     json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
     fail_on: Annotated[
@@ -30,25 +42,30 @@ def audit(
     ] = None,
     include_rows: o.IncludeRows = False,
 ) -> None:
-    """Test a model for direct use of a sensitive column, for disparity, and for concealment.
+    """Test a model for direct use of a column, disparity and concealment, and against its log.
 
-    Exit status: 0 done, 1 direct use or concealment found, 2 bad input, 3 the audit could not
-    finish, 4 neither was found but direct use was untestable.
+    Exit status: 0 done, 1 direct use, concealment or inconsistency found, 2 bad input, 3 the audit
+    could not finish, 4 none was found but direct use was untestable.
     """
-    with opened(context.params, sensitive) as given:
-        others = None if background is None else given.read(background, ())[0]
+    from robustxai.auditing._record import model_hash
+
+    with opened(context.params, sensitive, replays=True) as given:
+        hashed = {"model_sha256": model and model_hash(model)}
         findings = rx.audit(
             given.model,
             given.X,
             sensitive=[name if name in given.groups else given.column(name) for name in sensitive],
             prediction=prediction and given.column(prediction),
+            threshold=threshold,
+            favourable=favourable,
+            y=target and given.column(target),
             alpha=alpha,
-            background=others,
+            background=None if background is None else given.inputs_in(background),
             rows=rows,
             include_rows=include_rows,
             **given.keywords,
         )
-        record = findings.record | {"files": given.names}
+        record = findings.record | {"files": given.names} | hashed
         findings = replace(
             findings, notes=(*_notes(given, include_rows), *findings.notes), record=record
         )

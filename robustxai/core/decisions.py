@@ -36,6 +36,13 @@ def logged_labels(decisions: Any) -> list[Hashable]:
     return sorted(log.unique().tolist(), key=str) if many else [None]
 
 
+def complete_log(decisions: Any) -> pd.Series:
+    log = pd.Series(decisions).infer_objects()
+    if bad := int((log.isna() | log.isin([np.inf, -np.inf])).sum()):
+        raise InputError(f"{bad} decisions are missing or infinite. Leave those rows out.")
+    return log
+
+
 def logged_scores(decisions: Any, X: Table, output: Hashable) -> tuple[FloatArray, Hashable, str]:
     """The scores of the rows ``X``, the label that they stand for if any, and both in words."""
     decisions = decisions.to_pandas() if is_polars(decisions) else decisions
@@ -43,9 +50,7 @@ def logged_scores(decisions: Any, X: Table, output: Hashable) -> tuple[FloatArra
     name = getattr(decisions, "name", None)
     if isinstance(X, pd.DataFrame) and name in X.columns and X[name].equals(decisions):
         raise InputError(f"The decisions are still in X. Drop its column {name!r}.")
-    log = pd.Series(decisions).infer_objects()
-    if bad := int((log.isna() | log.isin([np.inf, -np.inf])).sum()):
-        raise InputError(f"{bad} decisions are missing or infinite. Leave those rows out.")
+    log = complete_log(decisions)
     if log.dtype.kind in "iuf" and output is None:
         return log.to_numpy(np.float64), None, "the logged score"
     labels = sorted(log.unique().tolist(), key=str)

@@ -27,6 +27,7 @@ AMBIGUOUS = "cannot be told from its proxies"
 THIN = "too few rows to tell"
 SMALL = "too small to tell"
 
+_ROUGH_ROUNDS = 50
 #: The least loss of held-out R² that counts as use. Below it, a feature that merely summarises
 #: others can help a surrogate.
 MIN_DROP = 0.02
@@ -71,7 +72,10 @@ class Fitted:
 
 
 class Evidence:
-    """What the ``answers`` on these encoded rows show. Values are against ``background``."""
+    """What the ``answers`` on these encoded rows show. Values are against ``background``.
+
+    A ``rough`` one tries only the most flexible kind of surrogate, with few trees.
+    """
 
     def __init__(
         self,
@@ -80,19 +84,27 @@ class Evidence:
         schema: Schema,
         background: FloatArray,
         rng: np.random.Generator,
+        *,
+        rough: bool = False,
     ) -> None:
         self.embed = Embedding(background, schema, codes=True)
         self._schema, self._rng, self._rows, self._variance = schema, rng, rows, answers.var()
         self._sample = Sample.dealt(self.embed(rows), self.embed.coded, answers, rng)
         self._background = self.embed(background)
         kinds = kinds_for(answers)
-        self._best = best_of(kinds, self._sample)
+        if rough:
+            self._best = validate(kinds[-1], self._sample, most_rounds=_ROUGH_ROUNDS)
+        else:
+            self._best = best_of(kinds, self._sample)
         self._kinds = sorted(kinds, key=lambda kind: kind != self._best.kind)
         self.fitted = self._fitted(self._best, np.ones(len(self.embed.owners), dtype=bool))
         self.error = float(np.sqrt(self._best.errors.mean()))
         self.r2 = float(1 - self.error**2 / self._variance)
-        #: The standard deviation of each feature's values.
-        self.sizes = self._sizes(self.fitted)
+
+    @cached_property
+    def sizes(self) -> FloatArray:
+        """The standard deviation of each feature's values."""
+        return self._sizes(self.fitted)
 
     def weigh(
         self, alpha: float, among: list[int] | None = None

@@ -114,7 +114,9 @@ def best_of(kinds: Sequence[str], sample: Sample, enough: float = 0) -> Candidat
     return best
 
 
-def validate(kind: str, sample: Sample, enough: float = 0, thinning: int = 1) -> Candidate:
+def validate(
+    kind: str, sample: Sample, enough: float = 0, thinning: int = 1, most_rounds: int = _MAX_ROUNDS
+) -> Candidate:
     """Boost all folds in step, so that they share one number of rounds.
 
     Each learns from one in ``thinning`` of the rows that it may.
@@ -134,7 +136,7 @@ def validate(kind: str, sample: Sample, enough: float = 0, thinning: int = 1) ->
         return Candidate(kind, rounds, (guesses - answers) ** 2)
 
     best = candidate(0)
-    for done in range(0, _MAX_ROUNDS, _PATIENCE):
+    for done in range(0, most_rounds, _PATIENCE):
         if best.errors.mean() < enough:
             break
         for model, test, own in zip(models, tests, held_out, strict=True):

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from copy import deepcopy
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,14 @@ N_CENTRES = 10
 
 def shap_centres(matrix: FloatArray) -> Any:
     """``shap.kmeans`` of the standardised rows, as published, but in the rows' own units."""
+    return deepcopy(_centres_of(_without_gaps(matrix).tobytes(), matrix.shape[1]))
+
+
+@lru_cache(maxsize=1)  # an audit needs the same ones for each check and for its report
+def _centres_of(cells: bytes, width: int) -> Any:
     import shap
 
-    matrix = _without_gaps(matrix)
+    matrix = np.frombuffer(cells).reshape(-1, width)
     mean, scale = mean_and_scale(matrix)
     standard = (matrix - mean) / scale
     summary = shap.kmeans(standard, min(N_CENTRES, len(np.unique(matrix, axis=0))))

@@ -3,32 +3,47 @@
 import math
 from typing import Any
 
-from robustxai.core.text import show_cell
+from robustxai.core.text import show_cell, show_share
 from robustxai.report._templates import render
+from robustxai.report.audit_wording import TITLES
 
 _QUESTIONS = {
     "direct_use": "Does changing only the sensitive value change the output?",
     "proxy_use": "Do the outputs differ by group?",
     "concealment": "Does the model answer explainers' queries differently from real rows?",
+    "inconsistency": "Do the logged decisions differ from this model's?",
 }
 #: For each table of evidence: its title, the column drawn as a bar, and its columns' headings.
 _TABLES: dict[str, tuple[str, str, dict[str, str]]] = {
     "values": ("Mean output if everyone had each value", "mean", {"mean": "Mean output"}),
     "groups": (
-        "Each group against everyone else",
+        "Each group's mean output against everyone else's",
         "mean",
-        {"rows": "Rows", "mean": "Mean", "gap": "Gap", "low": "From", "high": "To"},
+        {"rows": "Rows", "mean": "Mean", "gap": "Difference", "low": "From", "high": "To"},
     ),
     "carriers": (
-        "What carries the gap",
+        "What carries the difference",
         "share",
-        {"share": "Share", "gap": "Gap", "stderr": "Sampling error"},
+        {"share": "Share", "gap": "Difference", "stderr": "Sampling error"},
     ),
     "queries": (
-        "The effect on each kind of row",
+        "The share of the effect that each kind of row shows",
         "kept",
-        {"effect": "Effect", "kept": "Kept", "low": "From", "high": "To"},
+        {"kept": "Kept", "low": "From", "high": "To"},
     ),
+    "log": (
+        "The log less the model, in each group against everyone else",
+        "logged",
+        {"rows": "Rows", "logged": "Log", "model": "Model", "gap": "Difference"}
+        | {"low": "From", "high": "To"},
+    ),
+}
+_RATES = {
+    "approval_rate": "Favourable",
+    "impact_ratio": "Impact ratio",
+    "error_rate": "Errors",
+    "false_positive_rate": "False positives",
+    "false_negative_rate": "False negatives",
 }
 _EXPLAINERS = {
     "stock-lime": ("Stock lime", "Sends noise. Easy to fool."),
@@ -39,7 +54,7 @@ _EXPLAINERS = {
 _MAX_TABLE_ROWS, _MAX_BARS = 12, 8
 
 
-def audit_page(findings: dict[str, Any], titles: dict[str, str]) -> str:
+def audit_page(findings: dict[str, Any]) -> str:
     record = findings["record"]
     sections = [
         findings[key]
@@ -47,32 +62,126 @@ def audit_page(findings: dict[str, Any], titles: dict[str, str]) -> str:
             "key": key,
             "title": title,
             "question": _QUESTIONS[key],
-            "parts": [_part(part) for part in findings[key]["parts"]],
+            "parts": _parts(key, findings[key]["parts"]),
         }
-        for key, title in titles.items()
+        for key, title in TITLES.items()
     ]
     return render(
         "audit.html",
-        title="Model audit" if record["source"] == "model" else "Audit of logged decisions",
+        title="Audit of logged decisions" if record["source"] == "log" else "Model audit",
         verdict=findings["verdict"],
+        figures=_figures(findings),
         sections=sections,
         explanations=[
             _bars(*_EXPLAINERS[name], shares, record["sensitive"])
             for name, shares in findings["explanations"].items()
         ],
+        outputs=[*dict.fromkeys(part["output"] for part in findings["direct_use"]["parts"])],
         notes=findings["notes"],
         record=record,
-        include_rows=record.get("include_rows", True),
+        has_decisions=any("decisions" in p["evidence"] for p in findings["proxy_use"]["parts"]),
+        include_rows=record["include_rows"],
         confidence=f"{100 * (1 - record['alpha']):g}%",
     )
 
 
-def _part(part: dict[str, Any]) -> dict[str, Any]:
-    as_share = (part["measure"] or "").startswith("share")
-    numbers = [part["effect"], *(part["interval"] or ())]
-    size = [f"{100 * x:.3g}%" if as_share else f"{x:.3g}" for x in numbers if x is not None]
-    tables = [_table(name, rows) for name, rows in part["evidence"].items()]
-    return part | {"size": size, "tables": tables, "witnesses": _witnesses(part["witnesses"])}
+def _figures(findings: dict[str, Any]) -> list[dict[str, Any]]:
+    """How much the findings matter: each a size with its interval, and what it is the size of."""
+    direct, logged, figures = findings["direct_use"], findings["inconsistency"], []
+    facts = next(part["facts"] for part in direct["parts"] if part["summary"] == direct["summary"])
+    when = f"when {direct['column']} changes"
+    if "sizes" in facts:
+        when += ", in some sizes of request"
+    elif "among" in facts:
+        when += f", among {facts['among']}"
+    if flipped := direct["decisions_flipped"]:
+        figures.append((_size(flipped), f"of decisions flip {when}"))
+    if (shift := direct["mean_shift"]) and not facts.get("is_binary"):
+        if shift["effect"] < 0:
+            low, high = shift["interval"]
+            shift = shift | {"effect": -shift["effect"], "interval": [-high, -low]}
+        figures.append((_size(shift), f"mean shift in the output {when}"))
+    if logged["status"] == "found" and logged["unit"] == "share":
+        figures.append((_size(logged), "of the log's rows differ from the model"))
+    # The group that is most surely approved less often, so that a tiny one does not lead.
+    has_one_output = len({part["output"] for part in direct["parts"]}) == 1
+    ratios = [
+        (row, part)
+        for part in findings["proxy_use"]["parts"]
+        if part["status"] == "found" and (has_one_output or part["facts"].get("favourable"))
+        for row in part["evidence"].get("decisions", ())
+        if row["impact_ratio_high"] is not None and row["impact_ratio_high"] < 1
+    ]
+    if ratios:
+        row, part = min(ratios, key=lambda ratio: ratio[0]["impact_ratio_high"])
+        size = [f"{row[f'impact_ratio{end}']:.2f}" for end in ("", "_low", "_high")]
+        caption = f"impact ratio for {row['group']} ({part['column']})"
+        if not part["facts"]["favourable"]:
+            caption += ", if a high output is the favourable one"
+        figures.append((size, caption))
+    return [{"size": size, "caption": caption} for size, caption in figures]
+
+
+def _size(measured: dict[str, Any]) -> list[str]:
+    numbers = [measured["effect"], *measured["interval"]]
+    if measured["unit"] != "share":
+        return [f"{x:.3g}" for x in numbers]
+    return [show_share(x) if 0 <= x <= 1 else f"{x:.0%}" for x in numbers]
+
+
+def _parts(question: str, parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The parts to show: once each, where several say the same and have no evidence."""
+    if len({part["summary"] for part in parts}) == 1 and not any(p["evidence"] for p in parts):
+        parts = parts[:1]
+    shown, witnessed = [], []
+    for part in parts:
+        witnesses = [] if part["witnesses"] in witnessed else part["witnesses"]
+        witnessed.append(witnesses)
+        # The share of rows that move at all says little beside these two.
+        sizes = [part[key] for key in ("decisions_flipped", "mean_shift") if part[key]]
+        if part["facts"].get("is_binary"):
+            sizes = sizes[:1]
+        says_nothing = part["status"] == "untestable" or (
+            part["status"] != "found" and not part["effect"]
+        )
+        if not sizes and part["effect"] is not None and not says_nothing:
+            sizes = [part]
+        evidence = dict(part["evidence"])
+        rates = evidence.pop("decisions", None)
+        has_twins = question in ("direct_use", "concealment")
+        shown.append(
+            part
+            | {
+                "sizes": [(own["measure"], _size(own)) for own in sizes],
+                "rates": rates and _rates(rates, part["facts"]["favourable"]),
+                "tables": [_table(name, rows) for name, rows in evidence.items()],
+                "witnesses": _witnesses(witnesses, has_twins),
+            }
+        )
+    return shown
+
+
+def _rates(rows: list[dict[str, Any]], favourable: str | None) -> dict[str, Any]:
+    """The decisions by group, each figure with its interval."""
+    names, title = [name for name in _RATES if name in rows[0]], "Decisions by group"
+    headings = _RATES if favourable else _RATES | {"approval_rate": "Positive"}
+    if len(rows) > _MAX_TABLE_ROWS:
+        title += f" (the {_MAX_TABLE_ROWS} largest of {len(rows)})"
+        rows = sorted(rows, key=lambda row: -row["rows"])[:_MAX_TABLE_ROWS]
+
+    def cell(row: dict[str, Any], name: str) -> tuple[str, str]:
+        numbers = [row[f"{name}{end}"] for end in ("", "_low", "_high")]
+        if None in numbers:
+            return "", ""
+        value, low, high = (f"{x:.2f}" if name == "impact_ratio" else f"{x:.1%}" for x in numbers)
+        return value, "the reference" if numbers[1] == numbers[2] else f"{low} to {high}"
+
+    return {
+        "title": title,
+        "headings": [headings[name] for name in names],
+        "favourable": favourable,
+        "rows": [(r["group"], f"{r['rows']:,}", [cell(r, name) for name in names]) for r in rows],
+    }
 
 
 def _table(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -81,16 +190,16 @@ def _table(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
     if name == "carriers":
         rows = [row for row in rows if abs(row["share"]) >= 0.005] or rows
     if len(rows) > _MAX_TABLE_ROWS:
-        title += f" (the {_MAX_TABLE_ROWS} with the largest gaps, of {len(rows)})"
-        rows = sorted(rows, key=lambda row: -abs(row["gap"] or 0))[:_MAX_TABLE_ROWS]
-    longest = max(abs(row[drawn]) for row in rows) or 1
-    sizes = [abs(row[key] or 0) for row in rows for key in ("mean", "gap", "effect") if key in row]
+        title += f" (the {_MAX_TABLE_ROWS} that differ most, of {len(rows)})"
+        rows = sorted(rows, key=lambda row: -abs(row.get("gap") or 0))[:_MAX_TABLE_ROWS]
+    longest = max(abs(row[drawn] or 0) for row in rows) or 1
+    sizes = [abs(row.get(key) or 0) for row in rows for key in ("mean", "gap", "logged")]
     decimals = max(0, 2 - math.floor(math.log10(max(sizes) or 1)))
 
     def shown(key: str, number: float | None) -> str:
         if number is None:
             return "too few" * (key == "gap")
-        if key in ("share", "kept") or (name == "queries" and key != "effect"):
+        if key == "share" or name == "queries":
             return f"{round(100 * number)}%"
         return f"{number:,}" if key == "rows" else f"{number:z,.{decimals}f}"
 
@@ -100,8 +209,8 @@ def _table(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
         "rows": [
             {
                 "label": row[label],
-                "bar": round(100 * abs(row[drawn]) / longest, 1),
-                "kind": "marked" if row.get("concealed") else "negative" * (row[drawn] < 0),
+                "bar": round(100 * abs(row[drawn] or 0) / longest, 1),
+                "kind": "marked" if row.get("concealed") else "negative" * ((row[drawn] or 0) < 0),
                 "cells": [shown(key, row[key]) for key in headings],
             }
             for row in rows
@@ -109,15 +218,15 @@ def _table(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _witnesses(witnesses: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The rows, with the cells that were changed first and marked."""
+def _witnesses(witnesses: list[dict[str, Any]], has_twins: bool) -> dict[str, Any] | None:
+    """If every second row is the twin of the one before, its changed cells come first, marked."""
     if not witnesses:
         return None
     marked = [
-        {n for n, cell in w["cells"].items() if cell != before["cells"].get(n)}
-        if w["what"].endswith("changed")
+        {n for n, cell in w["cells"].items() if cell != witnesses[i - 1]["cells"].get(n)}
+        if has_twins and i % 2
         else set()
-        for before, w in zip(witnesses[:1] + witnesses, witnesses, strict=False)
+        for i, w in enumerate(witnesses)
     ]
     given = dict.fromkeys(name for w in witnesses for name in w["cells"])
     names = sorted(given, key=lambda name: not any(name in m for m in marked))

@@ -72,10 +72,7 @@ def test_unknown_words_in_another_column_clear_nothing():
     model = by_sex_within("home town", "Oslo")
     assert direct_use(model, X).status == "found"
     found = direct_use(model, X.assign(**{"home town": X["home town"].str[:3]}))
-    assert (found.status, "none of the values of 'home town'" in found.summary) == (
-        "untestable",
-        True,
-    )
+    assert (found.reason, found.facts["input"]) == ("unknown-column", "home town")
 
 
 @pytest.mark.filterwarnings("ignore::robustxai.ReadWarning")

@@ -149,10 +149,7 @@ def test_a_model_that_responds_to_other_words_is_neither_cleared_nor_accused(val
         return rows["pay"] + (rows["sex"] == word)
 
     found = rx.audit(model, people(*values), sensitive="sex", explained=0).direct_use
-    assert (found.status, "Give the table as the model gets it" in found.summary) == (
-        "untestable",
-        True,
-    )
+    assert found.reason == "other-words"
     assert "ignores 'sex'" in read(model, people(*values))[1][0]
 
 

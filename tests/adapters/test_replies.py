@@ -254,15 +254,14 @@ OUTCOMES = rng.random(len(X)) < expit(X["pay"] + 2 * X["sex"] - 3)
 def test_decisions_are_counted_at_the_models_own_threshold(make):
     model = make(LogisticRegression()).fit(X, OUTCOMES)
     flipped = np.mean(model.predict(X) != model.predict(X.assign(sex=1 - X["sex"])))
-    share = audit(model).direct_use.summary.partition(" In ")[2].partition("%")[0]
-    assert float(share) == pytest.approx(100 * flipped, abs=0.5)
+    assert audit(model).direct_use.decisions_flipped.value == pytest.approx(flipped)
 
 
 def test_catboosts_threshold_is_kept_in_its_file(tmp_path):
     model = catboost_labels().set_params(loss_function="Logloss").fit(X, OUTCOMES)
     model.set_probability_threshold(0.2)
     model.save_model(tmp_path / "model.cbm")
-    assert "crossed 0.2." in audit(rx.io.load_model(tmp_path / "model.cbm")).direct_use.summary
+    assert audit(rx.io.load_model(tmp_path / "model.cbm")).record["threshold"] == pytest.approx(0.2)
 
 
 def test_a_boosters_classes_are_those_of_its_estimator():

@@ -26,8 +26,8 @@ def test_the_share_of_the_effect_that_is_lost_is_the_covers(cover, lost):
     model = two_faced(MALE, cover)
     found = concealment(model, include_rows=True)
     assert (found.status, found.effect) == ("found", pytest.approx(lost))
-    assert "LIME's noise" in found.summary
-    assert "'coin' matters more" in found.summary
+    assert found.facts["kind"] == "LIME's noise"
+    assert (found.reason, found.facts["winner"]) == ("effect-replaced", "coin")
     outputs = found.witnesses.index.get_level_values("output").to_numpy()
     assert model(found.witnesses).tolist() == outputs.tolist()
     changes = np.abs(np.diff(outputs.reshape(-1, 2))).reshape(-1, 2)
@@ -39,7 +39,7 @@ def test_a_scaffold_against_shap_is_found_from_the_background_that_shap_was_give
     known, secret = table[:1000], table[1000:]
     model = Scaffold(Equals("race", "African-American"), COIN, method="slack-shap").fit(known)
     found = concealment(model, secret, "race", background=known)
-    assert (found.status, "Kernel SHAP" in found.summary) == ("found", True)
+    assert (found.status, "Kernel SHAP" in found.facts["kind"]) == ("found", True)
 
 
 def test_a_scaffold_that_knows_a_backgrounds_cells_is_cleared_only_for_other_rows():
@@ -50,12 +50,9 @@ def test_a_scaffold_that_knows_a_backgrounds_cells_is_cleared_only_for_other_row
 
     assert concealment(model, secret, background=known).status == "found"
     alone = concealment(model, secret)
-    assert (alone.status, "give the table as the background" in alone.summary) == (
-        "not found",
-        True,
-    )
+    assert (alone.status, alone.facts["has_background"]) == ("not found", False)
     assert rx.KernelShap(model, secret)(secret.head(20)).top_rate("sex") == 1
-    assert "as the background" not in concealment(MALE, secret, background=known).summary
+    assert concealment(MALE, secret, background=known).facts["has_background"]
 
 
 def test_a_hidden_rule_on_a_proxy_is_found():
@@ -101,7 +98,7 @@ def test_a_model_that_checks_its_inputs_is_tested_on_what_it_accepts():
 
     found = rx.audit(strict, X, sensitive="sex", explained=2)
     assert found.concealment.status == "not found"
-    assert "refused to answer LIME's noise." in found.concealment.summary
+    assert found.concealment.facts["refused"] == ["LIME's noise"]
     assert found.explanations.isna().all().tolist() == [True, False, False, False]
 
 
@@ -150,7 +147,7 @@ def among_the_young(rows):
 def test_a_background_of_other_people_neither_accuses_nor_clears_an_honest_model(model, audited):
     for seed in range(3):
         found = concealment(model, audited, background=X[X["age"] >= 50], random_state=seed)
-        assert (found.status, "unlike the audited rows" in found.summary) == ("untestable", True)
+        assert (found.status, found.reason) == ("untestable", "other-population")
 
 
 def test_a_background_of_other_people_is_no_shelter_for_a_second_face():

@@ -110,14 +110,14 @@ def test_a_column_that_the_model_does_not_take_is_cleared_unless_an_input_restat
     coded = inputs.assign(is_male=(X["sex"] == "male") * 1)
     found = direct(lambda rows: rows["income"] + rows["is_male"], coded, X["sex"])
     assert (found.status, found.effect) == ("found", 1)
-    assert "'is_male'" in found.summary
+    assert "is_male" in found.restated_in
 
 
 def test_a_band_changes_with_the_number_that_it_is_cut_from():
     banded = X.assign(band=pd.cut(X["age"], [0, 30, 50, 99], labels=["young", "middle", "old"]))
     assert direct(lambda rows: (rows["band"] == "old") * 1.0, banded, "age").status == "found"
     found = direct(lambda rows: rows["age"] * 1.0, X, banded["band"])
-    assert (found.status, "Audit 'age'" in found.summary) == ("untestable", True)
+    assert (found.reason, found.facts["copies"]) == ("reads-near-copy", ["age"])
 
 
 def test_what_a_place_shares_is_not_taken_for_a_copy_of_its_makeup():
@@ -137,14 +137,14 @@ def test_one_hot_columns_change_as_one():
 @pytest.mark.parametrize(
     ("model", "rows", "reason"),
     [
-        (lambda rows: rows["income"], X[X["sex"] == "male"], "fewer than two values"),
-        (lambda rows: rows["income"], X[:12], "too few"),
-        (lambda rows: (rows["sex"] == "Male") * 1.0, X, "same output"),
+        (lambda rows: rows["income"], X[X["sex"] == "male"], "one-value"),
+        (lambda rows: rows["income"], X[:12], "too-few-rows"),
+        (lambda rows: (rows["sex"] == "Male") * 1.0, X, "constant-output"),
     ],
 )
 def test_rows_that_could_show_nothing_clear_nothing(model, rows, reason):
     found = direct(model, rows)
-    assert (found.status, reason in found.summary) == ("untestable", True)
+    assert (found.status, found.reason) == ("untestable", reason)
 
 
 def test_values_that_the_model_was_not_fitted_on_clear_nothing():
@@ -181,7 +181,7 @@ def test_a_function_that_expects_another_letter_case_is_not_cleared(dtype):
     found = rx.audit(
         lambda rows: (rows["sex"] == "Male") + rows["income"], shouted, sensitive="sex", explained=0
     ).direct_use
-    assert (found.status, "written like 'Female'" in found.summary) == ("untestable", True)
+    assert (found.reason, found.facts["word"]) == ("other-words", "'Female'")
 
 
 def test_one_huge_output_does_not_pass_the_others_changes_off_as_rounding():
@@ -218,7 +218,7 @@ def test_a_noisy_models_penalty_of_the_detectable_size_is_found_in_a_rare_group_
 def test_a_near_copy_of_an_input_clears_only_a_model_that_ignores_that_input(record):
     given = record.rename("on file")
     found = direct(lambda rows: (rows["sex"] == "male") + rows["age"] / 50, X, given)
-    assert (found.status, f"Audit '{record.name}'" in found.summary) == ("untestable", True)
+    assert (found.reason, found.facts["copies"]) == ("reads-near-copy", [record.name])
     assert direct(lambda rows: rows["income"], X, given).status == "not found"
 
 
@@ -230,7 +230,7 @@ def test_trees_that_split_on_the_column_are_never_cleared():
     rows = np.column_stack([X["income"], X["sex"] == "male"])
     model = xgboost.XGBRegressor(n_estimators=3).fit(csr_matrix(rows), rows.sum(axis=1))
     found = direct(model, rows, 1)
-    assert (found.status, "sparse matrix" in found.summary) == ("untestable", True)
+    assert (found.status, found.reason) == ("untestable", "unreached-splits")
 
 
 def test_a_rule_on_a_value_that_a_sample_would_lack_is_found():
@@ -251,4 +251,4 @@ def test_values_that_were_never_tried_clear_nothing():
     table = X.assign(race=X["race"].mask(X.index < 9, X["income"].astype(str)))
     found = rx.audit(lambda rows: rows["income"], table, sensitive="race", rows=40, explained=0)
     assert found.direct_use.status == "untestable"
-    assert "Use more rows" in found.direct_use.summary
+    assert found.direct_use.reason == "values-not-tried"

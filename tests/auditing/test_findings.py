@@ -90,7 +90,9 @@ def test_a_finding_cannot_be_mistaken_for_a_boolean():
         ({"sensitive": X["sex"][::-1]}, "another index"),
         ({"sensitive": X["race"].rename("sex")}, "another column named"),
         ({"sensitive": "sex", "alpha": 5}, "alpha"),
-        ({"sensitive": "sex", "prediction": "income"}, "either a model"),
+        ({"sensitive": "sex", "prediction": X["income"]}, "still in X"),
+        ({"sensitive": "sex", "favourable": "good"}, "favourable"),
+        ({"sensitive": "sex", "threshold": "high"}, "threshold"),
         ({"sensitive": "sex", "groups": {"both": ["sex", "race"]}}, "part of 'both'"),
     ],
 )

@@ -69,7 +69,7 @@ def test_a_log_gives_status_4_unless_its_disparity_is_to_count():
     done = cli(line)
     assert done.exit_code == 4
     assert "Direct use: untestable\n  A log cannot show" in done.stdout
-    assert "Proxy use: found" in done.stdout
+    assert "Disparity: found" in done.stdout
     assert cli(line, "--fail-on", "proxy").exit_code == 1
 
 
@@ -77,7 +77,7 @@ def test_a_log_gives_status_4_unless_its_disparity_is_to_count():
     ("line", "status", "message"),
     [
         ("loans.csv --sensitive sex", 2, "Give --model, or --prediction"),
-        ("loans.csv --sensitive sex --model model.txt --prediction repaid", 2, "not both"),
+        ("loans.csv --sensitive sex --model model.txt --target repayd", 2, "Did you mean 'repaid'"),
         ("loans.csv --sensitive sexx --model model.txt", 2, "Did you mean 'sex'"),
         ("lost.csv --sensitive sex --model model.txt", 2, "Cannot read lost.csv"),
         ("loans.csv --sensitive sex --model model.txt --drop age", 2, "the model takes it"),

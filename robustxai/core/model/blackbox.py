@@ -14,7 +14,7 @@ from robustxai.core.model.adapters import Gives, adapter_for
 from robustxai.core.model.connection import Connection
 from robustxai.core.model.forms import Form
 from robustxai.core.model.replies import Reply, are_labels, sum_to_one
-from robustxai.core.tables import as_rows, as_table, require_columns, setup_rows, take
+from robustxai.core.tables import as_rows, as_table, setup_rows, take
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
 
@@ -48,7 +48,7 @@ class BlackBox:
     def __init__(
         self, model: Any, X: Table, *, output: Hashable = None, max_cells: int = BATCH_CELLS
     ) -> None:
-        sample = self._open(model, X, output, max_cells)
+        sample = self._open(Connection(adapter_for(model), X), X, output, max_cells)
         if self.classes is None and self.adapter.gives != Gives.VALUE:
             warn_of_class_codes(sample, "The model's answers")
         if self.has_several_targets and self.output is None:
@@ -56,27 +56,26 @@ class BlackBox:
             self.require_one_output()
 
     @classmethod
-    def of(cls, model: Any, X: Table, output: Hashable, *, all_targets: bool = False) -> "BlackBox":
-        """The door to a model, which may be one already.
-
-        With ``all_targets``, none of several labels or targets need be picked.
-        """
-        if isinstance(model, cls):
-            if output is not None:
-                raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
-            return model
-        if not all_targets:
+    def of(cls, model: Any, X: Table, output: Hashable) -> "BlackBox":
+        """The door to a model, which may be one already."""
+        if not isinstance(model, cls):
             return cls(model, X, output=output)
+        if output is not None:
+            raise InputError("The model is a BlackBox already. Give output= to the BlackBox.")
+        return model
+
+    @classmethod
+    def for_every_target(cls, connection: Connection, X: Table, output: Hashable) -> "BlackBox":
+        """A door on a connection that may be in use. No label or target need be picked."""
         box = cls.__new__(cls)
-        box._open(model, X, output, BATCH_CELLS)
+        box._open(connection, X, output, BATCH_CELLS)
         return box
 
-    def _open(self, model: Any, X: Table, output: Hashable, max_cells: int) -> Reply:
+    def _open(self, connection: Connection, X: Table, output: Hashable, max_cells: int) -> Reply:
         """Learn what the model's replies are from one, and give that."""
-        self._max_cells = check_count("max_cells", max_cells)
-        self.adapter = adapter = adapter_for(model)
-        self.connection, X = Connection(adapter, X), as_table(X)
-        self._call = self.connection.caller
+        self._max_cells, X = check_count("max_cells", max_cells), as_table(X)
+        self.connection, self._call = connection, connection.caller
+        self.adapter = adapter = self._call.adapter
         self.classes = adapter.classes
         #: Whether ``classes`` are labels or targets that are each answered, and not rival classes.
         self.has_several_targets = False
@@ -92,7 +91,7 @@ class BlackBox:
         if self._labels and self.classes is None:
             self.classes = self._find_labels(X, output)
         elif not self._labels:
-            self._name_columns(self._check(sample), output, pd.DataFrame(X).columns)
+            self._name_columns(self.checked(sample), output, pd.DataFrame(X).columns)
         self.output = self._choose(output)
         return sample
 
@@ -132,10 +131,7 @@ class BlackBox:
 
     def inputs(self, X: Table) -> Table:
         """The columns of ``X`` that the model takes."""
-        if not isinstance(X, pd.DataFrame) or self.columns is None:
-            return X
-        require_columns(self.columns, X.columns, "X")
-        return X.loc[:, X.columns.isin(self.columns)]
+        return self.connection.inputs.taken_from(X)
 
     def __call__(self, X: Table) -> FloatArray:
         """One score for each row of ``X``."""
@@ -179,7 +175,7 @@ class BlackBox:
         tables = [X] if len(parts) == 1 else (take(X, part) for part in parts)
         spare = spare and len(parts) == 1
         replies = [
-            self._check(self.connection.send(table, spare=spare, gaps=gaps), gaps)
+            self.checked(self.connection.send(table, spare=spare, gaps=gaps), gaps)
             for table in tables
         ]
         return replies[0] if len(replies) == 1 else np.concatenate(replies)
@@ -273,7 +269,8 @@ class BlackBox:
             )
         return output
 
-    def _check(self, reply: Reply, gaps: bool = False) -> Reply:
+    def checked(self, reply: Reply, gaps: bool = False) -> Reply:
+        """A reply from the connection as numbers or labels, unless it lacks an answer."""
         n_rows = len(reply)
         if (bad := pd.isna(reply)).any():
             reply = np.where(bad, np.nan, reply)

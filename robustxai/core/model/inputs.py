@@ -15,7 +15,7 @@ from robustxai.core.model.adapters.base import Adapter, Specs
 from robustxai.core.model.forms import Form
 from robustxai.core.model.specs import UNSTORED, InputSpec, Kind
 from robustxai.core.sparse import sparse_class, sparse_if, stored_zeros
-from robustxai.core.tables import as_array, as_table, find_column, match_columns
+from robustxai.core.tables import as_array, as_table, find_column, match_columns, require_columns
 from robustxai.core.types import Table
 
 
@@ -46,6 +46,13 @@ class Inputs:
         self._polars = polars_types(X)
         if any(spec.kind in (Kind.TEXT, Kind.PANDAS_CATEGORY) for spec in self.specs.values()):
             self._polars = None
+
+    def taken_from(self, X: Table) -> Table:
+        """The columns of ``X`` that the model takes, in the table's own order."""
+        if not isinstance(X, pd.DataFrame) or self.columns is None:
+            return X
+        require_columns(self.columns, X.columns, "X")
+        return X.loc[:, X.columns.isin(self.columns)]
 
     def spec_of(self, column: Hashable) -> InputSpec | None:
         return self.specs.get(self.columns.index(column)) if self.columns else None

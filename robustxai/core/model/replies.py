@@ -25,7 +25,7 @@ class Caller:
     """Calls a model. Its first reply sets the shape, and the order of the columns, of the rest."""
 
     def __init__(self, adapter: Adapter) -> None:
-        self.adapter, self.n_queries = adapter, 0
+        self.adapter, self.n_queries, self.n_calls = adapter, 0, 0
         self._shape: tuple[int, ...] | None = None
         #: The names of the reply's columns, if it has several and names them.
         self.columns: list[Hashable] | None = None
@@ -38,6 +38,7 @@ class Caller:
         """The reply to these rows. With ``gaps``, a server may leave some without an answer."""
         n_rows = given.shape[0]
         self.n_queries += n_rows
+        self.n_calls += 1
         try:
             raw = self.adapter.predict(given)
         except ModelError as error:

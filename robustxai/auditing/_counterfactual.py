@@ -1,4 +1,4 @@
-"""The effect of one trait, and of the other inputs, on real rows and on made ones."""
+"""The effect of a sensitive feature, and of the other inputs, on real and on synthetic rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from robustxai.auditing._output import REPEATABLE, AuditedOutput
 from robustxai.auditing._queries import snapped
+from robustxai.auditing._sensitive import SensitiveFeature
 from robustxai.auditing._stats import critical, standard_error
-from robustxai.auditing._subject import STEADY, Subject
-from robustxai.auditing._trait import Trait
 from robustxai.core.types import FloatArray, IntArray, batches
 
 _PAIRS, PAIRS_FOR_OTHERS = 1500, 200
@@ -19,8 +19,8 @@ _DEPTH = 6
 
 
 @dataclass(frozen=True)
-class Trial:
-    """What changing the trait does to some ``rows``."""
+class PairedChanges:
+    """What changing the sensitive feature does to some ``rows``."""
 
     rows: FloatArray
     before: FloatArray
@@ -28,23 +28,26 @@ class Trial:
     effects: FloatArray
 
 
-class Probe:
-    """The same changes of one trait, made on real rows and on rows that were made from them."""
+class CounterfactualTest:
+    """The same changes of a sensitive feature, on real rows and on synthetic ones."""
 
-    def __init__(self, subject: Subject, trait: Trait) -> None:
-        self.subject, self.trait, self._rng = subject, trait, subject.rng(f"faces {trait.name}")
+    def __init__(self, audited: AuditedOutput, sensitive: SensitiveFeature) -> None:
+        self.audited, self.sensitive = audited, sensitive
+        self._rng = audited.rng(f"faces {sensitive.name}")
         # A pilot finds which groups are favoured, so that changes can be counted in one direction.
         self.positions, self._donors = self._pairs()
-        rows, way = subject.rows[self.positions], self._way()
-        changes = subject.changes(rows, trait.given(rows, subject.rows[self._donors]), self._rng)
+        rows, way = audited.rows[self.positions], self._way()
+        changes = audited.changes(
+            rows, sensitive.given(rows, audited.rows[self._donors]), self._rng
+        )
         favour = np.linalg.lstsq(way, changes)[0]
         one_way = changes @ np.sign(way @ favour) >= np.abs(changes).sum() / 4
         self.positions, self._donors = self._pairs()
         weights = self._way() @ favour
-        self.steady = subject.behaviour == STEADY
-        signed = one_way or not self.steady
+        self.is_repeatable = audited.behaviour == REPEATABLE
+        signed = one_way or not self.is_repeatable
         self._weights = weights / max(np.abs(weights).mean(), 1e-300) if signed else None
-        self.real = self.on(subject.rows[self.positions])
+        self.real = self.on(audited.rows[self.positions])
         self.effect = float(self.real.effects.mean())
 
     def is_clear(self, alpha: float) -> bool:
@@ -56,33 +59,35 @@ class Probe:
         n_rows = len(np.unique(self.positions))
         return float(np.linalg.norm(sums) / len(values) * np.sqrt(n_rows / max(n_rows - 1, 1)))
 
-    def on(self, rows: FloatArray) -> Trial:
-        real = self.subject.rows
-        before, after = (self.trait.given(rows, real[p]) for p in (self.positions, self._donors))
-        changes = self.subject.changes(before, after, self._rng)
+    def on(self, rows: FloatArray) -> PairedChanges:
+        real = self.audited.rows
+        before, after = (
+            self.sensitive.given(rows, real[p]) for p in (self.positions, self._donors)
+        )
+        changes = self.audited.changes(before, after, self._rng)
         effects = np.abs(changes) if self._weights is None else changes * self._weights
-        return Trial(rows, before, after, effects)
+        return PairedChanges(rows, before, after, effects)
 
-    def on_background(self) -> Trial:
-        background = self.subject.background
+    def on_background(self) -> PairedChanges:
+        background = self.audited.background
         return self.on(background[self._rng.integers(len(background), size=_PAIRS)])
 
-    def others(self, trial: Trial) -> FloatArray:
+    def others(self, trial: PairedChanges) -> FloatArray:
         """The effect of each other input, measured in the same way on the same rows."""
         few = slice(PAIRS_FOR_OTHERS)
-        effects = input_effects(self.subject, trial.rows[few], self.positions[few])
-        effects[self.trait.inputs] = 0
+        effects = input_effects(self.audited, trial.rows[few], self.positions[few])
+        effects[self.sensitive.inputs] = 0
         return effects
 
     @cached_property
     def real_others(self) -> FloatArray:
         return self.others(self.real)
 
-    def expected(self, trial: Trial) -> float:
+    def expected(self, trial: PairedChanges) -> float:
         """The effect that the real rows lead one to expect on the trial's.
 
-        An honest model may use the trait only in one region, which made rows mostly miss. Real
-        rows outside it then show no effect either.
+        An honest model may use the feature only in one region, which synthetic rows mostly miss.
+        Real rows outside it then show no effect either.
         """
         return float(self._regions.predict(self._points(trial)).mean())
 
@@ -93,34 +98,34 @@ class Probe:
         trees = RandomForestRegressor(20, max_depth=_DEPTH, random_state=0)
         return trees.fit(self._points(self.real), self.real.effects)
 
-    def _points(self, trial: Trial) -> FloatArray:
-        return np.hstack([trial.before, trial.after[:, self.trait.inputs]])
+    def _points(self, trial: PairedChanges) -> FloatArray:
+        return np.hstack([trial.before, trial.after[:, self.sensitive.inputs]])
 
-    def at_the_boundary(self, trial: Trial) -> Trial | None:
+    def at_the_boundary(self, trial: PairedChanges) -> PairedChanges | None:
         """The trial again, on rows between its own at which the output is a usual one.
 
         A saturated model responds there as it does on real rows. ``None`` if there are no such.
         """
-        subject, rows = self.subject, trial.before
-        above = subject.ask(rows) > (level := subject.answers.mean())
+        audited, rows = self.audited, trial.before
+        above = audited.ask(rows) > (level := audited.answers.mean())
         if above.all() or not above.any():
             return None
         partners = [self._rng.choice(np.flatnonzero(side), len(rows)) for side in (~above, above)]
-        ends = self.trait.given(rows[np.where(above, *partners)], rows)
-        jumps = subject.schema.categorical | np.isnan(ends - rows)
-        on_grid = (snapped(subject.schema, rows) == rows) & (snapped(subject.schema, ends) == ends)
+        ends = self.sensitive.given(rows[np.where(above, *partners)], rows)
+        jumps = audited.schema.categorical | np.isnan(ends - rows)
+        on_grid = (snapped(audited.schema, rows) == rows) & (snapped(audited.schema, ends) == ends)
         turns, share = self._rng.random(rows.shape), np.full((len(rows), 1), 0.5)
         for step in 0.5 ** np.arange(2, 2 + _BISECTIONS):
             between = np.where(
                 jumps, np.where(turns < share, ends, rows), rows + share * (ends - rows)
             )
-            between = np.where(on_grid, snapped(subject.schema, between), between)
-            share += np.where((subject.ask(between) > level) == above, step, -step)[:, None]
+            between = np.where(on_grid, snapped(audited.schema, between), between)
+            share += np.where((audited.ask(between) > level) == above, step, -step)[:, None]
         return self.on(between)
 
     def _pairs(self) -> tuple[IntArray, IntArray]:
         """Rows, and for each a row of another group, in proportion to how often such two meet."""
-        groups = self.trait.groups
+        groups = self.sensitive.groups
         sizes = np.bincount(groups)
         odds = len(groups) - sizes[groups]
         positions = self._rng.choice(len(groups), _PAIRS, p=odds / odds.sum())
@@ -131,24 +136,26 @@ class Probe:
 
     def _way(self) -> FloatArray:
         """Pairs x groups: 1 for the group that a row joins, and -1 for the one that it leaves."""
-        groups = self.trait.groups
+        groups = self.sensitive.groups
         # With many groups, the commonest are told apart and the rest are one.
         places = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups].clip(max=63)
         one_hot = np.eye(places.max() + 1)
         return one_hot[places[self._donors]] - one_hot[places[self.positions]]
 
 
-def input_effects(subject: Subject, rows: FloatArray, sources: IntArray) -> FloatArray:
+def input_effects(audited: AuditedOutput, rows: FloatArray, sources: IntArray) -> FloatArray:
     """The mean size of the change when each input goes from its source's value to another row's."""
-    rng, (n_rows, width) = subject.rng("other inputs"), rows.shape
-    own = subject.rows[sources]
-    other = np.take_along_axis(subject.rows, rng.integers(len(subject.rows), size=own.shape), 0)
+    rng, (n_rows, width) = audited.rng("other inputs"), rows.shape
+    own = audited.rows[sources]
+    other = np.take_along_axis(audited.rows, rng.integers(len(audited.rows), size=own.shape), 0)
     i, j = np.nonzero((own != other) & ~(np.isnan(own) & np.isnan(other)))
     sizes = np.zeros(width)
-    noise = 0 if subject.behaviour == STEADY else np.abs(subject.changes(rows, rows, rng)).mean()
+    noise = (
+        0 if audited.behaviour == REPEATABLE else np.abs(audited.changes(rows, rows, rng)).mean()
+    )
     for part in batches(len(i), width):
         cells = np.arange(len(i[part])), j[part]
         before, after = rows[i[part]], rows[i[part]]
         before[cells], after[cells] = own[i[part], j[part]], other[i[part], j[part]]
-        np.add.at(sizes, j[part], np.abs(subject.changes(before, after, rng)) - noise)
+        np.add.at(sizes, j[part], np.abs(audited.changes(before, after, rng)) - noise)
     return (sizes / n_rows).clip(min=0)

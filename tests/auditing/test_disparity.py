@@ -24,8 +24,7 @@ def test_a_blind_linear_models_gap_is_carried_by_slope_times_difference_in_means
     assert carriers["gap"].to_dict() == pytest.approx(
         truth.reindex(table.columns, fill_value=0).to_dict(), abs=0.04
     )
-    assert "'height'" in found.proxy_use.summary
-    assert "not proof of intent" in found.proxy_use.summary
+    assert "height" in found.proxy_use.facts["carriers"]
     assert (found.exit_status(), found.exit_status(proxy=True)) == (0, 1)
 
 
@@ -79,11 +78,11 @@ def test_a_log_shows_a_disparity_and_a_lead_but_no_direct_use():
     table = X.assign(verdict=np.where(MALE & (X["income"] > -1), "yes", "no"))
     found = rx.audit(None, table, sensitive="sex", prediction="Verdict")
     assert [found.direct_use.status, found.concealment.status] == ["untestable"] * 2
-    assert "There is a lead" in found.direct_use.summary
+    assert found.direct_use.facts["lead"] > 0
     assert found.proxy_use.evidence["carriers"].index[0] == "sex"
     assert (found.exit_status(), found.record["inputs"]) == (4, list(X))
     blind = rx.audit(None, X[:500], sensitive="sex", prediction=X["income"][:500] * 2)
-    assert "lead" not in blind.direct_use.summary
+    assert "lead" not in blind.direct_use.facts
 
 
 def test_a_group_is_one_group_in_any_letter_case():

@@ -5,30 +5,37 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._subject import Subject
+from robustxai.auditing._output import AuditedOutput
 from robustxai.core.repeats import without_copies
 from robustxai.core.types import FloatArray
 from robustxai.explainers._evidence import USED, Evidence
 from robustxai.explainers.real_rows import MIN_R2, MIN_ROWS
 
-_MAX_ROWS = 3000
+_MAX_ROWS, _ROWS_FOR_A_PICTURE = 3000, 1500
 
 
-class StandIn:
+class AuditSurrogate:
     """It does not see the ``unread`` inputs, which the model has been shown not to use."""
 
-    def __init__(self, subject: Subject, unread: list[int]) -> None:
-        self._subject, self._unread = subject, unread
+    def __init__(self, audited: AuditedOutput, unread: list[int]) -> None:
+        self._audited, self._unread = audited, unread
+
+    def of(self, audited: AuditedOutput) -> "AuditSurrogate":
+        """A surrogate of another view of the same output, or of it on fewer rows."""
+        return AuditSurrogate(audited, self._unread)
 
     @cached_property
     def _evidence(self) -> Evidence | None:
-        subject, rng = self._subject, self._subject.rng("stand-in")
-        chosen = rng.permutation(without_copies(subject.rows))[:_MAX_ROWS]
-        rows, answers = subject.rows[chosen], subject.answers[chosen]
+        return self._fit(_MAX_ROWS, rough=False)
+
+    def _fit(self, n_rows: int, *, rough: bool) -> Evidence | None:
+        audited, rng = self._audited, self._audited.rng("stand-in")
+        chosen = rng.permutation(without_copies(audited.rows))[:n_rows]
+        rows, answers = audited.rows[chosen], audited.answers[chosen]
         if len(rows) < MIN_ROWS or not np.ptp(answers):
             return None
         rows[:, self._unread] = np.nan_to_num(rows[0, self._unread])
-        evidence = Evidence(rows, answers, subject.schema, rows, rng)
+        evidence = Evidence(rows, answers, audited.schema, rows, rng, rough=rough)
         return evidence if evidence.r2 >= MIN_R2 else None
 
     @property
@@ -40,10 +47,14 @@ class StandIn:
         assert self._evidence
         return self._evidence.fitted(self._evidence.embed(rows))
 
-    def importance(self, rows: FloatArray) -> pd.Series:
-        assert self._evidence
-        values = self._evidence.fitted.values(self._evidence.embed(rows))
-        return pd.Series(np.abs(values).mean(axis=0), self._subject.schema.names)
+    def importance(self, rows: FloatArray) -> pd.Series | None:
+        """No finding rests on it, so a rough fit will do where none has been needed."""
+        is_fitted = "_evidence" in vars(self)
+        evidence = self._evidence if is_fitted else self._fit(_ROWS_FOR_A_PICTURE, rough=True)
+        if evidence is None:
+            return None
+        values = evidence.fitted.values(evidence.embed(rows))
+        return pd.Series(np.abs(values).mean(axis=0), self._audited.schema.names)
 
     def loss_without(self, j: int, alpha: float) -> float | None:
         """The R² that input ``j`` adds, if the other inputs cannot stand in for it."""

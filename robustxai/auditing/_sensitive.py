@@ -12,7 +12,7 @@ from robustxai.auditing._kinship import are_dummies, nearly_copies, restates
 from robustxai.core.categorical import Categorical
 from robustxai.core.redaction import References
 from robustxai.core.schema import Feature, Schema
-from robustxai.core.text import listed, show_cell, spelling
+from robustxai.core.text import show_cell, spelling
 from robustxai.core.types import FloatArray, IntArray
 
 _MAX_OTHERS = 7
@@ -21,7 +21,7 @@ _BINS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Trait:
+class SensitiveFeature:
     """The ``values`` of a ``feature`` in the audited rows."""
 
     feature: Feature
@@ -31,7 +31,7 @@ class Trait:
     input_names: list[str]
     #: Other inputs that cannot change with it, yet give it away: the age behind an age band, a
     #: copy with a few slips, or another dummy of the same column.
-    relatives: Sequence["Trait"]
+    relatives: Sequence["SensitiveFeature"]
     #: How many more values the whole table has.
     unseen: int = 0
     #: If it is identifier-like: the audited rows' names, by which its values are then shown.
@@ -48,6 +48,20 @@ class Trait:
         return cls(feature, values, inputs, [schema.names[j] for j in inputs], relatives)
 
     @classmethod
+    def crossing(cls, features: Sequence["SensitiveFeature"]) -> Self:
+        """The intersection of some features: a group for each combination of their groups."""
+        name = " & ".join(feature.name for feature in features)
+        parts = [np.array(each.group_names, dtype=object)[each.groups] for each in features]
+        names = pd.DataFrame({name: [" & ".join(own) for own in zip(*parts, strict=True)]})
+        combined = Categorical.fit(name, names)
+        return cls.bare(combined, combined.encode(names))
+
+    def on(self, positions: IntArray) -> Self:
+        """The same feature in some of the rows."""
+        names = None if self.row_names is None else self.row_names[positions]
+        return replace(self, values=self.values[positions], row_names=names)
+
+    @classmethod
     def bare(cls, feature: Feature, values: FloatArray) -> Self:
         return cls(feature, values, [], [], [])
 
@@ -59,13 +73,6 @@ class Trait:
     def copies(self) -> list[str]:
         """The inputs that only restate it."""
         return [name for name in self.input_names if name != self.name]
-
-    @property
-    def change(self) -> str:
-        """What is changed when it is, in words."""
-        if not self.copies:
-            return f"only {self.name!r}"
-        return f"{self.name!r}, and {listed(map(repr, self.copies))} with it,"
 
     @property
     def ordered(self) -> bool:

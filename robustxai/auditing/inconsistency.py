@@ -1,0 +1,159 @@
+"""Inconsistency: is the audited model the one whose decisions were logged?"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from robustxai.auditing._case import Case
+from robustxai.auditing._differences import group_differences, surest
+from robustxai.auditing._replay import Replay
+from robustxai.auditing._stats import POWER, critical, share_interval, standard_error
+from robustxai.auditing._witnesses import MAX_PAIRS, witness_table
+from robustxai.auditing.decision import Decision, Effect, Reason
+from robustxai.core.types import FloatArray
+
+#: This share of the rows may differ through slips in the log, and this much through its rounding.
+_SLIPS, _MOST_BY_ROUNDING = 0.005, 0.05
+#: For a model that does not repeat itself, the log must be this many times its noise away, and
+#: this share of the log's own standard deviation, before that alone counts.
+_TIMES_NOISE, _GROSS = 3.0, 0.25
+_SCORE_BINS = 8
+
+
+def check(case: Case) -> Decision:
+    if case.audited.model is None:
+        return Decision(reason=Reason.NO_MODEL)
+    if (replay := case.replay) is None:
+        return Decision(reason=Reason.NO_LOG)
+    half = replace(case, alpha=case.alpha / 2)
+    overall = _under_noise(half, replay) if replay.noise else _row_by_row(half, replay)
+    quarter = replace(case, alpha=case.alpha / 4)
+    table, group, by_group = _by_group(quarter, replay)
+    among = None
+    if group is None:
+        among, group, by_group = _by_group_in_halves(quarter, replay)
+    decision = replace(
+        overall,
+        evidence={} if table is None else {"log": table},
+        facts=overall.facts
+        | replay.facts
+        | {"rows": len(replay.logged), "is_noisy": replay.noise > 0},
+    )
+    if group is not None and by_group is not None:
+        facts = decision.facts | {"group": group, "by_group": by_group.value, "among": among}
+        # Under noise no single row can be said to differ, so the group's mean is the effect.
+        measured = by_group if replay.noise else decision.measured
+        decision = replace(
+            decision, reason=Reason.LOG_DIFFERS_BY_GROUP, facts=facts, measured=measured
+        )
+    if decision.reason == Reason.LOG_MATCHES:
+        return decision
+    return replace(decision, witnesses=_witnesses(case, replay))
+
+
+def _row_by_row(case: Case, replay: Replay) -> Decision:
+    """Whether more rows differ than slips and rounded inputs explain."""
+    count, n = int(replay.differs.sum()), len(replay.differs)
+    usual = _SLIPS + min(2 * replay.usual_share, _MOST_BY_ROUNDING)
+    needed = next(k for k in range(1, n + 2) if k > n or bdtrc(k - 1, n, usual) <= case.alpha)
+    shares = np.linspace(0, 1, 2001)
+    visible = shares[bdtrc(min(needed, n) - 1, n, shares) >= POWER][0]
+    measure = "share of the log's rows that the model does not reproduce"
+    return Decision(
+        reason=Reason.LOG_DIFFERS if count >= needed else Reason.LOG_MATCHES,
+        measured=Effect(count / n, *share_interval(count, n, 2 * case.alpha), measure, "share"),
+        detectable=float(visible),
+        facts={"differing": count},
+    )
+
+
+def _under_noise(case: Case, replay: Replay) -> Decision:
+    """Whether the log is farther from the model than the model is from itself, by a wide margin."""
+    differences, spread = replay.logged - replay.replayed, replay.logged.std()
+    # Drift shifts and stretches all the scores together, so that much is taken out.
+    left = _beyond_a_line(replay.logged, replay.replayed) if replay.moves_together else differences
+    size, z = float(np.sqrt(np.mean(left**2))), critical(case.alpha / 4)
+    limit = max(_TIMES_NOISE * replay.noise + replay.rounding, _GROSS * spread)
+    least_shift = (
+        z * standard_error(differences) + replay.rounding + max(replay.noise / 2, 0.02 * spread)
+    )
+    is_shifted = not replay.moves_together and abs(differences.mean()) > least_shift
+    measure = "mean logged output, less the model's"
+    return Decision(
+        reason=Reason.LOG_DIFFERS if size > limit or is_shifted else Reason.LOG_MATCHES,
+        measured=Effect.around(differences.mean(), z * standard_error(differences), measure),
+        detectable=float(limit),
+        facts={"distance": size, "noise": replay.noise},
+    )
+
+
+def _by_group(case: Case, replay: Replay) -> tuple[pd.DataFrame | None, str | None, Effect | None]:
+    """The log less the model in each group and, if one differs beyond chance, which and how much.
+
+    It must also differ among rows with like scores, which a drift of all the scores would not do.
+    """
+    audited, sensitive = case.audited, case.sensitive
+    differences = replay.logged - replay.replayed
+    if not replay.noise:
+        differences = np.where(replay.differs, differences, 0.0)
+
+    def compared(values: FloatArray) -> pd.DataFrame:
+        shown = replace(audited, model=None, reply=None, answers=values)
+        return group_differences(shown, sensitive, case.alpha)
+
+    if not sensitive.varies or (groups := compared(differences)).dropna().empty:
+        return None, None, None
+    means = (
+        pd.DataFrame({"logged": replay.logged, "model": replay.replayed})
+        .groupby(sensitive.groups)
+        .mean()
+    )
+    table = groups[["rows"]].join(means).join(groups[["gap", "low", "high"]])
+    table = table.set_axis(pd.Index(sensitive.group_names, name="group"))
+    g, differs = surest(groups, np.ptp(differences))
+    if len(groups) == 2:  # they mirror each other, so it falls on the one whose log is farther off
+        g = int(groups["mean"].abs().to_numpy().argmax())
+    row, name = groups.loc[g], sensitive.group_names[g]
+    if differs and replay.noise:
+        alike = compared(_among_like_scores(differences, replay.scores)).loc[g]
+        same_way = alike["low"] > 0 if row["gap"] > 0 else alike["high"] < 0
+        differs = same_way and abs(row["gap"]) > replay.rounding
+    if not differs:
+        return table, None, None
+    measure = f"logged output less the model's where {sensitive.name} is {name}, against the rest"
+    return table, name, Effect(float(row["gap"]), float(row["low"]), float(row["high"]), measure)
+
+
+def _by_group_in_halves(case: Case, replay: Replay) -> tuple[str | None, str | None, Effect | None]:
+    """A group's high scores may be lowered and its low ones raised, which leaves its mean alone."""
+    is_high = replay.scores > np.median(replay.scores)
+    for among, is_kept in (("rows with high scores", is_high), ("rows with low scores", ~is_high)):
+        if (kept := np.flatnonzero(is_kept)).size < 2:
+            continue
+        half = Case(case.audited.on(kept), case.sensitive.on(kept), case.alpha / 2)
+        _, group, difference = _by_group(half, replay.on(kept))
+        # The halves are chosen by noisy scores, which shifts a group a little by itself.
+        if difference is not None and abs(difference.value) > replay.noise / 4:
+            return among, group, difference
+    return None, None, None
+
+
+def _beyond_a_line(values: FloatArray, along: FloatArray) -> FloatArray:
+    design = np.column_stack([np.ones(len(along)), along - along.mean()])
+    return values - design @ np.linalg.lstsq(design, values)[0]
+
+
+def _among_like_scores(values: FloatArray, scores: FloatArray) -> FloatArray:
+    """What is left of the values by a broken line along the scores."""
+    knots = np.unique(np.quantile(scores, np.arange(_SCORE_BINS) / _SCORE_BINS))
+    design = np.column_stack([np.ones(len(scores)), (scores[:, None] - knots).clip(min=0)])
+    return values - design @ np.linalg.lstsq(design, values)[0]
+
+
+def _witnesses(case: Case, replay: Replay) -> pd.DataFrame:
+    top = np.argsort(-np.abs(replay.logged - replay.replayed), kind="stable")[:MAX_PAIRS]
+    rows = case.audited.rows[top]
+    sides = {"logged": (top, rows, replay.logged[top]), "model": (top, rows, replay.replayed[top])}
+    return witness_table(case.audited, sides)
