@@ -44,6 +44,7 @@ nav:
       - ecosystem.md
   - Validate:
       - audit.md
+      - audit-method.md
       - probes.md
       - verify.md
       - repair.md
