@@ -199,11 +199,13 @@ def test_a_score_that_is_relative_to_the_rows_own_group_is_found(within):
 def test_a_noisy_models_penalty_of_the_detectable_size_is_found_in_a_rare_group_among_many():
     table = X.assign(country=np.append(np.arange(990) % 19, [19] * 10).astype(str))
 
-    def audited(penalty):
-        model = noisy(lambda r: r["income"] - penalty * (r["country"] == "19"), 0)
-        return direct(model, table, "country")
+    def audited(penalty, seed):
+        model = noisy(lambda r: r["income"] - penalty * (r["country"] == "19"), seed)
+        return direct(model, table, "country", random_state=seed)
 
-    assert audited(audited(0).detectable).status == "found"
+    # The claim is 19 times in 20, for which three misses in ten have a probability of 1%.
+    runs = (audited(audited(0, seed).detectable, seed) for seed in range(10))
+    assert sum(run.status == "found" for run in runs) >= 8
 
 
 @pytest.mark.parametrize(
