@@ -204,8 +204,7 @@ def _contradiction(
     own = case.sensitive.given(sent, audited.rows[requests.reserved])
     changes = audited.changes(own, sent, audited.rng("first contact again"))
     paired, paired_error = draws.shift(changes, k, rows)
-    # An honest score that is relative to its batch has another scale in small requests.
-    scale = min(audited.answers.std() / (answers[rows].std() or 1), 1.0) or 1.0
+    scale = audited.bulk_scale(answers[rows])
     paired, paired_error = paired / scale, paired_error / scale
     shortfall = _MOST_KEPT * abs(shift) - paired * np.sign(shift)
     z = critical(case.alpha)

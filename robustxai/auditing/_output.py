@@ -149,6 +149,13 @@ class AuditedOutput(AuditedRows):
         one, two = (self.ask(rows, sizes) for rows in sides)
         return np.where(first, 1, -1) * self.difference(two, one)
 
+    def bulk_scale(self, answers: FloatArray) -> float:
+        """The spread of the answers in bulk over that of these, and at most 1.
+
+        An honest score that is relative to its batch has another scale in small requests.
+        """
+        return min(self.answers.std() / (answers.std() or 1), 1.0) or 1.0
+
     def difference(self, before: FloatArray, after: FloatArray) -> FloatArray:
         """``after`` less ``before``, or 0 where that may be rounding."""
         sizes = np.maximum(np.abs(before), np.abs(after))

@@ -44,10 +44,6 @@ class Replay:
     #: How the log was read, for the summary.
     facts: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def is_of_decisions(self) -> bool:
-        return bool(self.facts.get("of_decisions"))
-
     def on(self, positions: IntArray) -> Self:
         """The same for some of the rows."""
         names = ("logged", "replayed", "scores", "differs")
@@ -220,8 +216,8 @@ def _decisions(
     elif len(labels) > 2:
         raise InputError(f"The log has {len(labels)} labels, and the model does not give those.")
     else:
-        is_positive = log == _positive_label(log, labels, scores)
-        facts["positive"] = str(_positive_label(log, labels, scores))
+        positive = _positive_label(log, labels, scores)
+        is_positive, facts["positive"] = log == positive, str(positive)
     facts["of_decisions"] = True
     return is_positive.to_numpy(np.float64)
 

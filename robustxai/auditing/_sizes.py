@@ -105,8 +105,7 @@ def _contradiction(
     # They go among all the real rows, so that the request is as large as the audit's others.
     padded = (np.vstack([rows, audited.rows]) for rows in (pairs.before, pairs.after))
     bulk = audited.changes(next(padded), next(padded), rng)[: len(pairs)] * np.sign(way)
-    # An honest score that is relative to its batch has another scale in small requests.
-    bulk /= min(audited.answers.std() / (audited.ask(pairs.before, sizes).std() or 1), 1.0) or 1.0
+    bulk /= audited.bulk_scale(audited.ask(pairs.before, sizes))
     shortfall, z = _MOST_KEPT * sized - bulk, critical(case.alpha)
     if sized.mean() <= 0 or shortfall.mean() <= z * standard_error(shortfall):
         return None

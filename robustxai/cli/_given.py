@@ -79,17 +79,18 @@ class Given:
         names["background"] = self.options["background"]
         return {what: name for what, name in names.items() if name}
 
-    def tell(self) -> None:
-        """Print the notes on standard error."""
-        for note in self.notes:
-            print(f"Note: {note}", file=sys.stderr)
-
     @property
     def notes(self) -> list[str]:
         from sklearn.exceptions import InconsistentVersionWarning
 
         ours = (rx.ReadWarning, rx.BudgetWarning, InconsistentVersionWarning)
         return list(dict.fromkeys(str(w.message) for w in self.caught if w.category in ours))
+
+
+def tell(notes: Sequence[str]) -> None:
+    """Print the notes on standard error."""
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import typer
 
 import robustxai as rx
 from robustxai.cli import _options as o
-from robustxai.cli._given import Given, opened
+from robustxai.cli._given import Given, opened, tell
 
 
 @o.sharing(o.querying, o.loading)
@@ -125,7 +125,7 @@ def explain(
         notes = _notes(given, include_rows)
         page = result.save(out, notes=notes, include_rows=include_rows)
     typer.echo("\n".join(map(printable, repr(result).splitlines())))
-    _tell(notes)
+    tell(notes)
     typer.echo(f"\nAttributions: {out / 'attributions.csv'}\nReport: {page}")
 
 
@@ -163,7 +163,7 @@ def probe(
         )
         notes = _notes(given, include_rows)
         page = survey.save(out, notes=notes)
-    _tell(notes)
+    tell(notes)
     typer.echo(f"{survey}\n\nReport: {page}")
 
 
@@ -172,8 +172,3 @@ def _notes(given: Given, include_rows: bool) -> list[str]:
     from robustxai.core.redaction import Redactor
 
     return [*map(Redactor(given.X, include_rows).scrub, given.notes)]
-
-
-def _tell(notes: list[str]) -> None:
-    for note in notes:
-        typer.echo(f"Note: {note}", err=True)

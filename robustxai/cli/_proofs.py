@@ -9,7 +9,7 @@ import typer
 
 import robustxai as rx
 from robustxai.cli import _options as o
-from robustxai.cli._given import opened
+from robustxai.cli._given import opened, tell
 
 _FORMAT = 1
 _STATUS = {"proved": 0, "refuted": 1, "unknown": 4}
@@ -95,7 +95,7 @@ def verify(
             allow_nan=False,
         )
         write_files(out, {"verdict.json": f"{text}\n".encode()})
-    given.tell()
+    tell(given.notes)
     typer.echo(text if as_json else "\n".join(map(repr, verdicts.values())) + "\n")
     typer.echo(f"Verdicts and counterexamples: {out / 'verdict.json'}", err=as_json)
     raise typer.Exit(_STATUS[status])
@@ -159,7 +159,7 @@ def repair(
             table = rx.repair.leaves(new, given.X, include_rows=include_rows)
             write_files(out, {"leaves.csv": as_csv(table, 17)})
             said.append(f"Leaves: {out / 'leaves.csv'}")
-    given.tell()
+    tell(given.notes)
     typer.echo("\n".join(said))
 
 

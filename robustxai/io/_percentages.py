@@ -9,7 +9,6 @@ from robustxai.core.errors import ReadWarning
 from robustxai.core.model.adapters import Adapter
 from robustxai.core.model.specs import InputSpec
 from robustxai.io._unstated import responses_of
-from robustxai.io.tables import FileColumn
 
 _VALUES = 16
 
@@ -17,12 +16,12 @@ _VALUES = 16
 def settle_percentages(
     adapter: Adapter,
     table: pd.DataFrame,
-    columns: dict[str, FileColumn],
+    by_pandas: pd.DataFrame,
     specs: dict[str, InputSpec],
 ) -> pd.DataFrame:
     """The table, with each such column on the scale that the model shows to be its own."""
-    for name, column in columns.items():
-        if name not in table or not _is_percentage(column, fractions := table[name]):
+    for name in by_pandas.columns:
+        if name not in table or not _is_percentage(by_pandas[name], fractions := table[name]):
             continue
         points = (fractions * 100).round(10)
         if (centre := specs[name].centre if name in specs else None) is not None:
@@ -44,10 +43,10 @@ def settle_percentages(
     return table
 
 
-def _is_percentage(column: FileColumn, cells: pd.Series) -> bool:
+def _is_percentage(by_pandas: pd.Series, cells: pd.Series) -> bool:
     if cells.dtype.kind != "f" or cells.isna().all():
         return False
-    first = column.as_pandas().iloc[int(np.argmax(cells.notna()))]
+    first = by_pandas.iloc[int(np.argmax(cells.notna()))]
     return isinstance(first, str) and first.strip().endswith("%")
 
 

@@ -86,7 +86,8 @@ def table_for(
 
 def cells_for(adapter: Adapter, columns: dict[str, FileColumn]) -> pd.DataFrame:
     """The model's inputs, from their columns in its order."""
-    table = pd.DataFrame({name: column.as_pandas() for name, column in columns.items()})
+    by_pandas = pd.DataFrame({name: column.as_pandas() for name, column in columns.items()})
+    table = by_pandas
     if adapter.names is None and adapter.n_inputs not in (None, len(columns)):
         return table  # which the model's door refuses, with the count
     specs: dict[Any, InputSpec] = {}
@@ -97,7 +98,7 @@ def cells_for(adapter: Adapter, columns: dict[str, FileColumn]) -> pd.DataFrame:
         table = pd.DataFrame({name: cells.get(name, table[name]) for name in table.columns})
     unstated = {n: c for n, c in columns.items() if n not in specs or specs[n].leaves_form_open}
     table = settle_forms(adapter, table, unstated, specs) if unstated else table
-    return settle_percentages(adapter, table, columns, specs)
+    return settle_percentages(adapter, table, by_pandas, specs)
 
 
 @dataclass
