@@ -81,10 +81,14 @@ class Given:
 
     @property
     def notes(self) -> list[str]:
-        from sklearn.exceptions import InconsistentVersionWarning
+        """The warnings that a user should see, without the identifiers that they may quote."""
+        from robustxai.core.redaction import Redactor
 
-        ours = (rx.ReadWarning, rx.BudgetWarning, InconsistentVersionWarning)
-        return list(dict.fromkeys(str(w.message) for w in self.caught if w.category in ours))
+        shown = ("ReadWarning", "BudgetWarning", "InconsistentVersionWarning")
+        notes = dict.fromkeys(str(w.message) for w in self.caught if w.category.__name__ in shown)
+        if not notes or self.options["data"] is None:
+            return list(notes)
+        return [*map(Redactor(self.X, self.options["include_rows"]).scrub, notes)]
 
 
 def tell(notes: Sequence[str]) -> None:

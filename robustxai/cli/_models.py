@@ -8,7 +8,7 @@ import typer
 
 import robustxai as rx
 from robustxai.cli import _options as o
-from robustxai.cli._given import Given, opened, tell
+from robustxai.cli._given import opened, tell
 
 
 @o.sharing(o.querying, o.loading)
@@ -67,7 +67,7 @@ def audit(
         )
         record = findings.record | {"files": given.names} | hashed
         findings = replace(
-            findings, notes=(*_notes(given, include_rows), *findings.notes), record=record
+            findings, notes=(*given.notes, *findings.notes), record=record
         )
         page = findings.save(out)
     typer.echo(findings.to_json() if json else f"{findings}\n")
@@ -122,7 +122,7 @@ def explain(
                 given.model, given.X, **options, **({"generator": generator} if generator else {})
             )
         result = method(given.X.head(rows), **spread)
-        notes = _notes(given, include_rows)
+        notes = given.notes
         page = result.save(out, notes=notes, include_rows=include_rows)
     typer.echo("\n".join(map(printable, repr(result).splitlines())))
     tell(notes)
@@ -161,14 +161,7 @@ def probe(
             include_rows=include_rows,
             **given.keywords,
         )
-        notes = _notes(given, include_rows)
+        notes = given.notes
         page = survey.save(out, notes=notes)
     tell(notes)
     typer.echo(f"{survey}\n\nReport: {page}")
-
-
-def _notes(given: Given, include_rows: bool) -> list[str]:
-    """The warnings from reading the table, which may quote its cells."""
-    from robustxai.core.redaction import Redactor
-
-    return [*map(Redactor(given.X, include_rows).scrub, given.notes)]
