@@ -66,9 +66,7 @@ def audit(
             **given.keywords,
         )
         record = findings.record | {"files": given.names} | hashed
-        findings = replace(
-            findings, notes=(*given.notes, *findings.notes), record=record
-        )
+        findings = replace(findings, notes=(*given.notes, *findings.notes), record=record)
         page = findings.save(out)
     typer.echo(findings.to_json() if json else f"{findings}\n")
     typer.echo(f"Report: {page}", err=json)

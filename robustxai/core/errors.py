@@ -15,6 +15,10 @@ class InputError(RobustXAIError, ValueError):
     """A table, option or suite cannot be used as given."""
 
 
+class Unreadable(InputError):
+    """A model's own trees or weights cannot be read exactly. It can still be queried."""
+
+
 class ModelError(RobustXAIError, RuntimeError):
     """The model failed, or its reply cannot be used."""
 

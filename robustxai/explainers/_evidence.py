@@ -1,5 +1,6 @@
 """A surrogate of one output, and which features its fit cannot do without."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from robustxai.explainers._surrogates import (
     kinds_for,
     validate,
 )
-from robustxai.explainers._tree_shapley import TreeShapley
+from robustxai.trees import ExactShapley, read_trees
 
 USED = "used"
 AMBIGUOUS = "cannot be told from its proxies"
@@ -57,7 +58,7 @@ class Fitted:
         """Shapley values: exact, except that a logit link is replaced by its chord in each row."""
         model, owners = self.surrogate, self.owners[self.columns]
         own, background = points[:, self.columns], self.background[:, self.columns]
-        values = self._tree_shapley(own)
+        values = self._tree_values(own)
         np.add.at(values.T, owners, ((own - background.mean(axis=0)) * model.slopes).T)
         if model.kind != LOGIT:
             return values
@@ -66,9 +67,18 @@ class Fitted:
         return values * ((expit(margins) - expit(margins - rise)) / rise)[:, None]
 
     @cached_property
-    def _tree_shapley(self) -> TreeShapley:
-        background, owners = self.background[:, self.columns], self.owners[self.columns]
-        return TreeShapley(self.surrogate.trees, background, owners, self.owners.max() + 1)
+    def _tree_values(self) -> Callable[[FloatArray], FloatArray]:
+        n_features, n_rows = self.owners.max() + 1, len(self.background)
+        if not self.surrogate.trees.num_trees():
+            return lambda points: np.zeros((len(points), n_features))
+        bins = read_trees(self.surrogate.trees).bins
+        owners, background = (
+            self.owners[self.columns][bins.inputs],
+            self.background[:, self.columns],
+        )
+        weights = np.full(n_rows, 1 / n_rows)
+        exact = ExactShapley(bins, owners, n_features, bins.of_rows(background), weights)
+        return lambda points: exact(bins.of_rows(points))[0].T
 
 
 class Evidence:

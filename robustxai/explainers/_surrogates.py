@@ -18,7 +18,7 @@ _MIN_GAIN = 1e-4  # in R², over that many rounds
 _TREE_SETTINGS = {
     "learning_rate": 0.2,
     "num_leaves": 12,
-    "max_depth": 5,  # exact Shapley values take 4 ** depth steps a leaf
+    "max_depth": 5,
     "min_data_in_leaf": 8,
     "min_data_in_bin": 1,
     "min_data_per_group": 4,

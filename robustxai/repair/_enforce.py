@@ -13,10 +13,10 @@ from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.repair._compare import compare
 from robustxai.repair._leaves import hidden_inputs, leaf_counts, rule
 from robustxai.report.notebook import html
+from robustxai.trees import read_booster
 from robustxai.verify import PROVED, Verdict, monotone
 from robustxai.verify._box import ranges
 from robustxai.verify._cells import Cells
-from robustxai.verify._encode import ensemble
 from robustxai.verify._goal import require_one_score
 from robustxai.verify._program import Clock, Program
 
@@ -58,12 +58,12 @@ def enforce_monotone(
     Each tree gets the leaf values that hold to that and least change its output on ``X``, in sum.
     ``include_rows`` is as for ``leaves``.
     """
-    encoded = ensemble(model, X, every_round=True)  # so that it holds however many are used
+    encoded = read_booster(model, X, every_round=True)  # so that it holds however many are used
     require_one_score(encoded)
     signs, counts = encoded.directions(directions), leaf_counts(encoded, X)
     hidden = hidden_inputs(encoded, X, include_rows)
     # Every number, and not only an ordered column's codes, so that the proof needs no table.
-    cells, edits = Cells(encoded, ranges(ensemble(model), None, True)), []
+    cells, edits = Cells(encoded, ranges(read_booster(model), None, True)), []
     for k, tree in enumerate(encoded.trees):
         pairs = {
             (before, after)[::sign]

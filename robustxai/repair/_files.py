@@ -9,12 +9,14 @@ from robustxai.core.model.adapters.lightgbm import LightGbmAdapter
 from robustxai.core.types import Table
 from robustxai.repair._leaves import leaf_table
 from robustxai.report.files import as_csv, write_files
-from robustxai.verify._encode import booster_adapter, ensemble
+from robustxai.trees import read_booster
 
 
 def file_name(model: Any) -> str:
     return (
-        "repaired.txt" if isinstance(booster_adapter(model), LightGbmAdapter) else "repaired.json"
+        "repaired.txt"
+        if isinstance(read_booster(model).adapter, LightGbmAdapter)
+        else "repaired.json"
     )
 
 
@@ -32,9 +34,9 @@ def save(
     Gives the edits: each leaf whose value differs between the two models. ``include_rows`` is as
     for ``leaves``.
     """
-    content = booster_adapter(after).file_content()
-    old = leaf_table(ensemble(before, X, every_round=True), X, include_rows=include_rows)
-    new = leaf_table(ensemble(after, every_round=True))
+    content = read_booster(after).adapter.file_content()
+    old = leaf_table(read_booster(before, X, every_round=True), X, include_rows=include_rows)
+    new = leaf_table(read_booster(after, every_round=True))
     edits = old.rename(columns={"value": "before"}).assign(after=new["value"])
     edits = edits.loc[
         edits["before"] != edits["after"], ["tree", "leaf", "before", "after", "rows", "rule"]

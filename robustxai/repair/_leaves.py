@@ -13,8 +13,7 @@ from robustxai.core.redaction import HIDDEN
 from robustxai.core.text import counted
 from robustxai.core.types import IntArray, Table
 from robustxai.repair._edits import tree_of
-from robustxai.verify._encode import ensemble
-from robustxai.verify._ensemble import BELOW_ZERO, ZERO, Ensemble, Split, Tree
+from robustxai.trees import BELOW_ZERO, ZERO, Booster, Split, Tree, read_booster
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,14 +29,14 @@ def leaves(
 
     The rules quote no value of an identifier-like input, unless ``include_rows``.
     """
-    encoded = ensemble(model, X)
+    encoded = read_booster(model, X)
     if tree is not None:
         tree_of(encoded, tree)
     return leaf_table(encoded, X, tree, include_rows)
 
 
 def leaf_table(
-    encoded: Ensemble, X: Table | None = None, tree: int | None = None, include_rows: bool = False
+    encoded: Booster, X: Table | None = None, tree: int | None = None, include_rows: bool = False
 ) -> pd.DataFrame:
     counts = None if X is None else leaf_counts(encoded, X)
     hidden = hidden_inputs(encoded, X, include_rows)
@@ -52,7 +51,7 @@ def leaf_table(
             }
             record["parent"] = None if parent is None else own.numbers[parent]
             record["parent_value"] = np.nan if parent is None else own.values[parent]
-            if encoded.classes and encoded.is_multiclass:
+            if encoded.classes and encoded.n_scores > 1:
                 record["class"] = encoded.classes[own.group]
             record |= {} if counts is None else {"rows": counts[k][own.numbers[leaf]]}
             records.append(record | {"rule": rule(encoded, own, leaf, hidden)})
@@ -68,7 +67,7 @@ def draw_tree(
     """
     from robustxai.report.tree_plot import tree_plot
 
-    encoded = ensemble(model)
+    encoded = read_booster(model)
     own = tree_of(encoded, tree)
     if len(own.leaves()) > MAX_DRAWN:
         raise InputError(f"Over {MAX_DRAWN} leaves are too many to draw. List them with leaves().")
@@ -88,7 +87,7 @@ def draw_tree(
     return tree_plot(nodes, own.leaves(), f"Tree {tree}", figure).axes[0]
 
 
-def leaf_counts(model: Ensemble, X: Table) -> list[IntArray]:
+def leaf_counts(model: Booster, X: Table) -> list[IntArray]:
     """For each tree, the rows of ``X`` by leaf number, as the library itself sends them."""
     X = Inputs(model.adapter, X).conform(X)
     try:
@@ -99,7 +98,7 @@ def leaf_counts(model: Ensemble, X: Table) -> list[IntArray]:
     return [np.bincount(own, minlength=len(tree.numbers)) for own, tree in each]
 
 
-def hidden_inputs(model: Ensemble, X: Table | None, include_rows: bool) -> set[int]:
+def hidden_inputs(model: Booster, X: Table | None, include_rows: bool) -> set[int]:
     """The places of the inputs whose values no rule may quote."""
     if include_rows:
         return set()
@@ -111,7 +110,7 @@ def hidden_inputs(model: Ensemble, X: Table | None, include_rows: bool) -> set[i
     }
 
 
-def rule(model: Ensemble, tree: Tree, leaf: int, hidden: Collection[int]) -> str:
+def rule(model: Booster, tree: Tree, leaf: int, hidden: Collection[int]) -> str:
     by_feature: dict[int, list[tuple[Split, bool]]] = {}
     for split, left in tree.path(leaf):
         by_feature.setdefault(split.feature, []).append((split, left))
@@ -121,7 +120,7 @@ def rule(model: Ensemble, tree: Tree, leaf: int, hidden: Collection[int]) -> str
 
 
 def _condition(
-    model: Ensemble, steps: list[tuple[Split, bool]], hidden: Collection[int], either: str = "({})"
+    model: Booster, steps: list[tuple[Split, bool]], hidden: Collection[int], either: str = "({})"
 ) -> str:
     """What these turns, all on one feature, say of it."""
     each, is_hidden = model.inputs[steps[0][0].feature], steps[0][0].feature in hidden
@@ -158,7 +157,7 @@ def _among(name: str, verb: str, values: list[Any], is_hidden: bool) -> str:
     return f"{name} {verb} {{{shown}}}"
 
 
-def _between(model: Ensemble, name: str, low: float, high: float, is_hidden: bool) -> str:
+def _between(model: Booster, name: str, low: float, high: float, is_hidden: bool) -> str:
     """In the library's own terms. It is empty if no value is there, and the name if all are."""
 
     def end(threshold: float) -> tuple[str, bool]:

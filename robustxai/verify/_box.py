@@ -1,7 +1,7 @@
 """The region that a rule is about."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -10,10 +10,10 @@ import pandas as pd
 
 from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, suggest
+from robustxai.core.model.whitebox import LARGEST, Input, WhiteBox
 from robustxai.core.sparse import is_sparse
 from robustxai.core.tables import as_table, match_columns, untensored
 from robustxai.core.text import as_spelt_in, spelling
-from robustxai.verify._model import LARGEST, Input, Model
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Range:
         return self.low > -LARGEST and self.high < LARGEST
 
 
-def ranges(model: Model, box: Any, missing: bool) -> list[Range]:
+def ranges(model: WhiteBox, box: Any, missing: bool) -> list[Range]:
     """A range for each input. One that the box leaves out takes any value, or none."""
     found = [
         Range(codes=None if each.labels is None else tuple(range(len(each.labels))))
@@ -50,9 +50,14 @@ def ranges(model: Model, box: Any, missing: bool) -> list[Range]:
         elif table.shape[1] != len(found):
             raise InputError(f"The model takes {len(found)} columns, not {table.shape[1]}.")
         for j, each in enumerate(model.inputs):
-            # An array holds the codes themselves.
-            own = each if isinstance(layer, pd.DataFrame) else Input(each.name, each.categorical)
+            has_labels = isinstance(layer, pd.DataFrame) or not model.arrays_hold_codes
+            own = each if has_labels else Input(each.name, each.categorical)
             found[j] = _seen(own, table.iloc[:, j], missing)
+    for j, each in enumerate(model.inputs):
+        if not each.takes_missing:
+            if found[j].codes == ():
+                raise InputError(f"The box leaves {each.name!r} missing, which the model refuses.")
+            found[j] = replace(found[j], missing=False)
     return found
 
 
@@ -131,6 +136,8 @@ def _seen(each: Input, cells: pd.Series, missing: bool) -> Range:
         codes = pd.Index(each.labels).get_indexer(present.unique().tolist())
         if len(codes) and codes.max() < 0:
             raise InputError(f"The model knows {each.name!r} by values like {each.labels[:3]}.")
+        if (codes < 0).any() and not each.unknown_is_missing:
+            raise InputError(f"Put every value of {each.name!r} in the box's first DataFrame.")
         return Range(
             codes=tuple(sorted(codes[codes >= 0])), missing=missing or bool((codes < 0).any())
         )

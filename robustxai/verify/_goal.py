@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from robustxai.core.errors import InputError, check_between, suggest
+from robustxai.core.model.whitebox import Link, cannot_encode
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import BoolArray, FloatArray
+from robustxai.trees import Ensemble
 from robustxai.verify._box import Range
 from robustxai.verify._encode import proofs
-from robustxai.verify._ensemble import Ensemble
-from robustxai.verify._model import cannot_encode
 from robustxai.verify._network import Network
 from robustxai.verify._program import Clock
 from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, TOO_CLOSE, UNKNOWN, Outcome
@@ -48,7 +48,7 @@ class Goal:
         if low > high:
             raise InputError(f"No output is at least {low:g} and at most {high:g}.")
         # The link's own rounding can take an output that is just inside a limit over it.
-        slack = 1e-6 * (model.link is not np.positive)
+        slack = 0.0 if model.link == Link() else 1e-6
         ways = []
         with np.errstate(over="ignore"):
             for sign, limit in [(-1, low), (1, high)]:
@@ -73,6 +73,11 @@ class Goal:
     def _of_class(cls, model: Ensemble | Network, label: Hashable) -> "Goal":
         if model.classes is None:
             raise InputError("The model has no classes. Give at_least or at_most.")
+        if model.threshold != 0.5:
+            raise InputError(
+                "The model picks its class at a threshold of its own. Give that as at_least or "
+                "at_most, in place of a label."
+            )
         if (label := as_spelt_in(label, model.classes)) not in model.classes:
             raise InputError(f"The model has no class {label!r}. {suggest(label, model.classes)}")
         k, units = model.classes.index(label), np.eye(len(model.classes))
@@ -107,5 +112,5 @@ def said(model: Ensemble | Network, rows: FloatArray, by_class: bool) -> list[An
 
 
 def require_one_score(model: Ensemble | Network) -> None:
-    if model.is_multiclass:
+    if model.is_multiclass or (isinstance(model, Ensemble) and model.n_scores > 1):
         raise cannot_encode("The probability of one of many classes")

@@ -9,8 +9,8 @@ import pandas as pd
 
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.model.adapters import adapter_for
+from robustxai.core.model.whitebox import Input, Link, WhiteBox, cannot_encode
 from robustxai.core.types import FloatArray
-from robustxai.verify._model import LINKS, Input, Model, cannot_encode
 
 #: Weights, inputs x outputs, and biases. There is a ReLU between one and the next.
 Layer = tuple[FloatArray, FloatArray]
@@ -18,7 +18,7 @@ RELU = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Network(Model):
+class Network(WhiteBox):
     layers: list[Layer]
     #: The relative rounding of the real model's arithmetic.
     epsilon: float
@@ -65,8 +65,8 @@ def from_sklearn(model: Any, output: Hashable) -> Network:
     *scalers, net = [part for part in parts if part not in (None, "passthrough")]
     if _kind(net) not in ("MLPClassifier", "MLPRegressor", "MonotoneClassifier"):
         raise InputError(
-            "Only LightGBM and XGBoost models and ReLU networks can be verified, the networks "
-            f"perhaps after scalers. This is {' then '.join(type(p).__name__ for p in parts)}."
+            "Only the tree models of LightGBM, XGBoost, CatBoost and scikit-learn, and ReLU "
+            f"networks, can be verified. This is {' then '.join(type(p).__name__ for p in parts)}."
         )
     if not hasattr(net, "coefs_"):
         raise InputError("The model is not fitted.")
@@ -99,7 +99,7 @@ def from_sklearn(model: Any, output: Hashable) -> Network:
         inputs=[Input(f"x{j}" if names is None else names[j]) for j in range(width)],
         named=names is not None,
         classes=classes,
-        link=LINKS.get(ending, LINKS["identity"]),
+        link=Link(ending if ending in ("logistic", "exp") else "identity"),
         output=f"probability of class {classes[1]!r}" if classes and binary else "output",
         real=real,
         layers=chained(width, steps),

@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import nn
 
 from robustxai.core.errors import InputError
+from robustxai.core.model.whitebox import Input, Link, cannot_encode
 from robustxai.core.types import FloatArray
-from robustxai.verify._model import LINKS, Input, cannot_encode
 from robustxai.verify._network import RELU, Layer, Network, chained, picked
 
 _RESHAPES = ("identity", "flatten", "squeeze", "dropout")
 _ENDINGS = {
-    "sigmoid": expit,
-    "tanh": np.tanh,
-    "softmax": expit,
-    "logsoftmax": lambda x: -np.logaddexp(0, -x),
+    "sigmoid": "logistic",
+    "tanh": "tanh",
+    "softmax": "logistic",
+    "logsoftmax": "log logistic",
 }
 
 
@@ -57,7 +56,7 @@ def from_torch(module: nn.Module, output: Hashable) -> Network:
         inputs=[Input(f"x{j}") for j in range(width)],
         named=False,
         classes=[0, 1] if ending == "sigmoid" and n_outputs == 1 else classes,
-        link=_ENDINGS.get(ending, LINKS["identity"]),
+        link=Link(_ENDINGS.get(ending, "identity")),
         output=words,
         real=real,
         layers=chained(width, [*steps, (mix, np.zeros(mix.shape[1]))]),

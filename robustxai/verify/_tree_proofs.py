@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from robustxai.core.types import BoolArray, FloatArray
+from robustxai.trees import Ensemble
 from robustxai.verify._box import Range
 from robustxai.verify._cells import Cells, Region
-from robustxai.verify._ensemble import Ensemble
 from robustxai.verify._program import EASE, Clock, Program
 from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, Outcome
 
@@ -175,13 +175,11 @@ class TreeProofs:
         return bound, rows[(self.model.raw(rows) @ weights).argmax()]
 
     def _terms(self, weights: FloatArray) -> list[Terms]:
+        weighed = ((tree, tree.weighed(weights).tolist()) for tree in self.model.trees)
         return [
-            [
-                (region, weights[tree.group] * tree.values[leaf])
-                for region, leaf in self.cells.leaves(tree)
-            ]
-            for tree in self.model.trees
-            if weights[tree.group]
+            [(region, values[leaf]) for region, leaf in self.cells.leaves(tree)]
+            for tree, values in weighed
+            if weights[tree.group : tree.group + tree.scores.shape[1]].any()
         ]
 
     def _climb(self, weights: FloatArray) -> FloatArray:

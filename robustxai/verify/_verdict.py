@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import pandas as pd
 
+from robustxai.core.model.whitebox import LARGEST
 from robustxai.core.text import printable
 from robustxai.core.types import FloatArray
 from robustxai.report.notebook import html
 from robustxai.verify._disclosure import hidden_cells
-from robustxai.verify._model import LARGEST
 
 PROVED, REFUTED, UNKNOWN = "proved", "refuted", "unknown"
 

@@ -1,6 +1,5 @@
 """RealRows: what it asks, what it finds, and when it declines."""
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,24 +7,9 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import robustxai as rx
-from oracles import Recorder, brute_force, gaussian, shapley_of, tangled
-from robustxai.explainers._tree_shapley import TreeShapley
+from oracles import Recorder, brute_force, gaussian, tangled
 
 AMBIGUOUS = "cannot be told from its proxies"
-
-
-def test_the_trees_values_are_brute_force_with_two_columns_in_one_feature():
-    X = gaussian(300, 5)
-    X[:, 0] = np.floor(2 * X[:, 0]) + 8
-    data = lightgbm.Dataset(X, tangled(X) + X[:, 0] % 2, categorical_feature=[0])
-    trees = lightgbm.train({"max_depth": 5, "min_data_per_group": 5, "verbosity": -1}, data, 10)
-    assert "||" in str(trees.dump_model())  # a split on a set of categories
-    owners = np.array([0, 1, 1, 2, 3])
-
-    def truth(row):
-        return shapley_of(lambda S: trees.predict(np.where(np.isin(owners, S), row, X)).mean(), 4)
-
-    assert_allclose(TreeShapley(trees, X, owners, 4)(X[:3]), [truth(x) for x in X[:3]], atol=1e-12)
 
 
 def test_it_asks_about_no_row_that_it_was_not_given(mixed):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import AdaBoostRegressor
 
 import robustxai as rx
 from exhaustive import everything, predict, small_ensemble
@@ -244,15 +244,14 @@ def test_out_of_time_is_unknown_and_the_extremes_still_hold():
     [
         lightgbm.LGBMRegressor(linear_tree=True, n_estimators=2, **QUIET),
         xgboost.XGBRegressor(booster="gblinear"),
-        xgboost.XGBRegressor(booster="dart", rate_drop=0.5, n_estimators=20),
         xgboost.XGBRegressor(missing=-1, n_estimators=2),
         xgboost.XGBRegressor(objective="binary:hinge", n_estimators=2),
         lightgbm.LGBMClassifier(pred_early_stop=True, n_estimators=2, **QUIET),
-        RandomForestRegressor(2),
+        AdaBoostRegressor(n_estimators=2),
     ],
 )
 def test_what_cannot_be_encoded_is_refused(model):
-    with pytest.raises(rx.InputError, match=r"cannot be encoded|Only LightGBM"):
+    with pytest.raises(rx.InputError, match=r"cannot be encoded"):
         monotone(model.fit(Z, Z[:, 0] > 0), {0: 1})
 
 

@@ -41,7 +41,8 @@ class CatBoostAdapter(EstimatorAdapter):
             self.gives = Gives.PROBABILITY if method is None else Gives.SCORE
         elif not is_classifier(model) and self.method == "predict":
             self.gives = Gives.VALUE
-        if _loss(model) in _MULTILABEL:
+        self.loss = _loss(model)
+        if self.loss in _MULTILABEL:
             self.has_several_targets, self.classes = True, None
         self.threshold = float(
             dict(model.get_metadata()).get("binclass_probability_threshold", 0.5)

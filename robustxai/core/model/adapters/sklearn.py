@@ -32,7 +32,7 @@ class EstimatorAdapter(Adapter):
         if method is None:
             method = next((m for m in ("predict_proba", "predict") if hasattr(model, m)), None)
         super().__init__(model, method)
-        steps, delegate = _steps(model), _delegate(model)
+        steps, delegate = steps_of(model), delegate_of(model)
         takers = steps[:1] or [member for member, places in _members(model) if places is None]
         self._read_inputs(adapter_for_part(takers[0]) if takers else Adapter(None))
         self._read_reply(Adapter(None) if delegate is None else adapter_for_part(delegate))
@@ -67,7 +67,7 @@ class EstimatorAdapter(Adapter):
 
     def specs(self, X: pd.DataFrame) -> Specs:
         model = self.model
-        if steps := _steps(model):
+        if steps := steps_of(model):
             return _through_steps(steps, X)
         if found := _encoded(model, X):
             return found
@@ -102,16 +102,16 @@ def specs_of(part: Any, X: pd.DataFrame) -> Specs:
     return {by_name[str(name)]: spec for name, spec in found.items()}
 
 
-def _steps(model: Any) -> list[Any]:
+def steps_of(model: Any) -> list[Any]:
     """A Pipeline's steps, without those that do nothing when it predicts."""
     steps = getattr(model, "steps", None) if hasattr(model, "named_steps") else None
     parts = (step for _, step in steps or () if step is not None and not isinstance(step, str))
     return [step for step in parts if not hasattr(step, "fit_resample")]
 
 
-def _delegate(model: Any) -> Any:
+def delegate_of(model: Any) -> Any:
     """The estimator whose reply a wrapper passes on."""
-    if steps := _steps(model):
+    if steps := steps_of(model):
         return steps[-1]
     if type(model).__name__ == "FrozenEstimator":
         return model.estimator
@@ -122,9 +122,9 @@ def _delegate(model: Any) -> Any:
 
 def _members(model: Any) -> Iterator[tuple[Any, Any]]:
     """The parts that get the model's cells unchanged, each with its columns, or None for all."""
-    if _steps(model) or type(model).__name__.startswith(_FORESTS):
+    if steps_of(model) or type(model).__name__.startswith(_FORESTS):
         return
-    if (delegate := _delegate(model)) is not None:
+    if (delegate := delegate_of(model)) is not None:
         yield delegate, model.get_support(indices=True) if hasattr(model, "support_") else None
     elif hasattr(model, "transformers_"):
         yield from ((part, places) for _, part, places in model.transformers_ if part != "drop")

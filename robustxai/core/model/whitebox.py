@@ -1,4 +1,4 @@
-"""What the verifier knows of any model: its inputs, and how its raw score becomes its output."""
+"""A model that is read, and not only queried: its inputs, and how raw scores become its output."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
@@ -6,21 +6,42 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, log_expit, softmax
 
-from robustxai.core.errors import InputError, check_direction
+from robustxai.core.errors import InputError, Unreadable, check_direction
 from robustxai.core.tables import find_column
 from robustxai.core.types import FloatArray
 
-#: A rising function from the raw score to the output.
-Link = Callable[[Any], Any]
-LINKS: dict[str, Link] = {"identity": np.positive, "logistic": expit, "exp": np.exp}
 #: "Any value" means any that float32 can hold.
 LARGEST = float(np.finfo(np.float32).max)
 
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "identity": np.positive,
+    "logistic": expit,
+    "log logistic": log_expit,
+    "exp": np.exp,
+    "tanh": np.tanh,
+    "softplus": lambda raw: np.logaddexp(0, raw),
+    "signed square": lambda raw: raw * np.abs(raw),
+    "softmax": lambda raw: softmax(raw, axis=-1),
+}
 
-def cannot_encode(what: str) -> InputError:
-    return InputError(f"{what} cannot be encoded exactly, so nothing can be proved of this model.")
+
+def cannot_encode(what: str) -> Unreadable:
+    return Unreadable(f"{what} cannot be encoded exactly.")
+
+
+@dataclass(frozen=True)
+class Link:
+    """From raw scores to outputs: ``function(scale * raw) + offset``, which rises."""
+
+    function: str = "identity"
+    scale: float = 1.0
+    offset: float = 0.0
+
+    def __call__(self, raw: Any) -> Any:
+        """With a softmax, the last axis has the classes."""
+        return _FUNCTIONS[self.function](self.scale * raw) + self.offset
 
 
 @dataclass(frozen=True)
@@ -28,18 +49,22 @@ class Input:
     name: str
     #: Whether its values have no order.
     categorical: bool = False
-    #: What its codes 0, 1, ... stand for, if the model was fitted on pandas categories.
+    #: What its codes 0, 1, ... stand for, if the model takes labels.
     labels: list[Any] | None = None
     #: Whether it may be such a column, though the model does not say which or with what labels.
     unsure: bool = False
+    takes_missing: bool = True
+    #: Whether the model takes a label that is not among these as it takes a missing one.
+    unknown_is_missing: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Model:
+class WhiteBox:
+    """Its encoded rows hold numbers, the codes of labels, and NaN for a missing value."""
+
     inputs: list[Input]
     #: Whether the inputs' names are those of the table that it was fitted on.
     named: bool
-    #: With more than two, there is a raw score for each. Otherwise there is one in all.
     classes: list[Any] | None
     link: Link
     #: The output, in words.
@@ -48,8 +73,12 @@ class Model:
     scope: str = ""
     #: Whether an entry that a sparse matrix does not store is missing to it, and not zero.
     sparse_zero_is_missing: bool = False
-    #: The model itself, on encoded rows: an output for each or, with many classes, a row of them.
+    #: Whether an array holds the codes of an input that has labels, as only a DataFrame has those.
+    arrays_hold_codes: bool = False
+    #: The model itself, on encoded rows: an output for each or, with many raw scores, a row.
     real: Callable[[FloatArray], FloatArray]
+    #: Of two classes: the second's probability past which the model picks it, if it has one.
+    threshold: float | None = 0.5
 
     @property
     def is_multiclass(self) -> bool:
@@ -96,12 +125,21 @@ class Model:
         return high
 
     def table(self, rows: FloatArray) -> pd.DataFrame:
-        columns = {
-            each.name: values
-            if each.labels is None
-            else pd.Categorical.from_codes(
-                np.nan_to_num(values, nan=-1).astype(int), each.labels, not each.categorical
-            )
-            for each, values in zip(self.inputs, rows.T, strict=True)
-        }
-        return pd.DataFrame(columns)
+        return table_of(self.inputs, rows)
+
+
+def table_of(inputs: list[Input], rows: FloatArray) -> pd.DataFrame:
+    """Encoded rows, with labels in place of their codes."""
+    columns = {
+        each.name: values
+        if each.labels is None
+        else pd.Categorical.from_codes(
+            np.nan_to_num(values, nan=-1).astype(int), each.labels, not each.categorical
+        )
+        for each, values in zip(inputs, rows.T, strict=True)
+    }
+    return pd.DataFrame(columns)
+
+
+def output_words(classes: list[Any] | None) -> str:
+    return f"probability of class {classes[1]!r}" if classes and len(classes) == 2 else "output"

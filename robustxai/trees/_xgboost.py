@@ -3,24 +3,25 @@
 import json
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from robustxai.core.errors import InputError
 from robustxai.core.model.adapters.xgboost import XgboostAdapter
+from robustxai.core.model.whitebox import Input, Link, cannot_encode, output_words
 from robustxai.core.types import FloatArray, IntArray
-from robustxai.verify._ensemble import Ensemble, Split, Tree
-from robustxai.verify._model import LINKS, Input, cannot_encode
+from robustxai.trees._ensemble import Booster, Ensemble
+from robustxai.trees._tree import Split, Tree, at_most_as_float32
 
 _OBJECTIVES = {
     "logistic": "binary:logistic reg:logistic",
     "exp": "count:poisson reg:gamma reg:tweedie survival:cox survival:aft",
     "identity": "reg:squarederror reg:squaredlogerror reg:absoluteerror reg:pseudohubererror "
-    "reg:quantileerror binary:logitraw rank:pairwise rank:ndcg rank:map multi:softprob "
-    "multi:softmax",
+    "reg:quantileerror binary:logitraw rank:pairwise rank:ndcg rank:map",
+    "softmax": "multi:softprob multi:softmax",
 }
 
 
@@ -32,21 +33,15 @@ def read(adapter: XgboostAdapter, X: pd.DataFrame | None, every_round: bool = Fa
     learner = json.loads(booster.save_raw("json"))["learner"]
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     links = [link for link, names in _OBJECTIVES.items() if objective in names.split()]
-    n_groups, kind = max(int(sizes["num_class"]), 1), learner["gradient_booster"]["name"]
-    if (
-        kind != "gbtree"
-        or "weight_drop" in learner["gradient_booster"].get("model", ())
-        or not links
-    ):
-        raise cannot_encode(
-            f"XGBoost's {kind!r} with {objective!r}" if kind != "gbtree" or not links else "Dropout"
-        )
-    stored = learner["gradient_booster"]["model"]
+    n_classes, ensemble = int(sizes["num_class"]), learner["gradient_booster"]
+    if ensemble["name"] == "gblinear" or not links:
+        raise cannot_encode(f"XGBoost's {ensemble['name']!r} with {objective!r}")
+    stored = ensemble.get("gbtree", ensemble)["model"]
     vectors = any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in stored["trees"])
-    if vectors or n_groups == 2 or int(sizes.get("num_target", 1)) > 1 or not stored["trees"]:
-        raise cannot_encode("A model with several targets, no trees, or a softmax of two classes")
-    if not pd.isna(getattr(model, "missing", None)):
-        raise cannot_encode(f"The option missing={model.missing!r}")
+    if vectors or not stored["trees"]:
+        raise cannot_encode("An XGBoost model with no trees, or with a vector in each leaf,")
+    dropout = ensemble.get("weight_drop") or stored.get("weight_drop")
+    missing = float(np.array(getattr(model, "missing", None), dtype=np.float64))  # None is NaN
     # As everywhere here, trees past the best round of early stopping are left out.
     best = None if every_round else booster.attr("best_iteration")
     rounds = int(best or len(stored["iteration_indptr"]) - 2) + 1
@@ -59,7 +54,7 @@ def read(adapter: XgboostAdapter, X: pd.DataFrame | None, every_round: bool = Fa
 
     def real(rows: FloatArray) -> FloatArray:
         if objective == "multi:softmax":  # which gives only the winner
-            return raw(rows)
+            return softmax(raw(rows), axis=1)
         return booster.inplace_predict(rows, **options).astype(np.float64)
 
     def leaves_of(table: Any) -> IntArray:
@@ -76,28 +71,31 @@ def read(adapter: XgboostAdapter, X: pd.DataFrame | None, every_round: bool = Fa
         new.load_model(bytearray(json.dumps(whole, ensure_ascii=False).encode()))
         return twin
 
-    classes = (
-        [0, 1] if objective == "binary:logistic" else [*range(n_groups)] if n_groups > 1 else None
-    )
-    words = "probability of class 1" if objective == "binary:logistic" else "output"
+    has_one_target = int(sizes.get("num_target", 1)) == 1
+    classes = [*range(n_classes)] or None
+    if objective == "binary:logistic" and has_one_target:
+        classes = [0, 1]
     # The stock Booster.predict would go on past the best round, unless told not to.
     early = model is booster and used.stop < len(stored["trees"])
-    return Ensemble(
-        inputs=_inputs(adapter, X),
-        named=adapter.names is not None,
-        classes=classes,
-        link=LINKS[links[0]],
-        output=words,
-        scope=f", after its best round ({rounds})" * early,
-        real=real,
-        adapter=adapter,
-        trees=[*map(_tree, stored["trees"][used], stored["tree_info"])],
-        precision=np.float32,
-        sparse_zero_is_missing=True,
-        raw=raw,
-        leaves_of=leaves_of,
-        edited=edited,
-    )
+    factors = dropout or [1.0] * used.stop
+    members: dict[str, Any] = {
+        "inputs": _inputs(adapter, X),
+        "named": adapter.names is not None,
+        "classes": classes,
+        "link": Link(links[0]),
+        "output": output_words(classes),
+        "scope": f", after its best round ({rounds})" if early else "",
+        "real": real,
+        "trees": [*map(_tree, stored["trees"][used], stored["tree_info"], factors)],
+        "precision": np.float32,
+        "sparse_zero_is_missing": True,
+        "missing_marker": missing,
+        "arrays_hold_codes": True,
+        "raw": raw,
+    }
+    if dropout or not has_one_target or not np.isnan(missing):
+        return Ensemble(**members)
+    return Booster(**members, adapter=adapter, leaves_of=leaves_of, edited=edited)
 
 
 def _inputs(adapter: XgboostAdapter, X: pd.DataFrame | None) -> list[Input]:
@@ -119,31 +117,32 @@ def _inputs(adapter: XgboostAdapter, X: pd.DataFrame | None) -> list[Input]:
     return inputs
 
 
-def _tree(stored: dict[str, Any], group: int) -> Tree:
+def _tree(stored: dict[str, Any], group: int, factor: float) -> Tree:
+    """``factor`` is what dropout has left of the tree's weight."""
+    # A split's threshold and a leaf's value share one list.
     numbers = np.array(stored["split_conditions"], dtype=np.float32)
-    # XGBoost rounds a value to float32, and sends it left if that is below the split.
-    with np.errstate(over="ignore", invalid="ignore"):
-        middles = (np.nextafter(numbers, np.float32(-np.inf)).astype(np.float64) + numbers) / 2
-        thresholds = np.where(
-            middles.astype(np.float32) < numbers, middles, np.nextafter(middles, -np.inf)
-        )
+    features, missing_left = stored["split_indices"], stored["default_left"]
     spans = (stored[f"categories_{key}"] for key in ("nodes", "segments", "sizes"))
-    codes = {
-        node: frozenset(stored["categories"][start : start + size])
+    special = {
+        node: Split(
+            features[node],
+            bool(missing_left[node]),
+            codes=frozenset(stored["categories"][start : start + size]),
+            codes_left=False,
+        )
         for node, start, size in zip(*spans, strict=True)
     }
-    pairs = zip(stored["left_children"], stored["right_children"], strict=True)
-    children: list[tuple[int, ...]] = [pair if pair[0] >= 0 else () for pair in pairs]
-    tests = zip(
-        children, stored["split_indices"], stored["default_left"], thresholds.tolist(), strict=True
+    return Tree(
+        left=np.array(stored["left_children"]),
+        right=np.array(stored["right_children"]),
+        features=np.array(features),
+        # A value goes left if, as a float32, it is below the split.
+        thresholds=at_most_as_float32(np.nextafter(numbers, np.float32(-np.inf))),
+        missing_left=np.array(missing_left, dtype=bool),
+        special=special,
+        scores=numbers[:, None] * np.float32(factor),
+        group=group,
+        numbers=[*range(len(numbers))],
+        # The stored inner values lack the learning rate, which a model file does not hold.
+        weights=stored["sum_hessian"],
     )
-    splits = [
-        Split(j, bool(left), 0.0 if node in codes else at, False, codes.get(node), False)
-        if pair
-        else None
-        for node, (pair, j, left, at) in enumerate(tests)
-    ]
-    nodes = [*range(len(splits))]
-    tree = Tree(splits, children, numbers.tolist(), nodes, stored["sum_hessian"], group)
-    # The stored inner weights lack the learning rate, which a model file does not hold.
-    return replace(tree, values=np.array(tree.weighted_means(), np.float32).tolist())
