@@ -26,6 +26,8 @@ from .explainers import Ime as Ime
 from .explainers import KernelShap as KernelShap
 from .explainers import Lime as Lime
 from .explainers import RealRows as RealRows
+from .explainers import TreeShap as TreeShap
+from .explainers import explain as explain
 from .harness import leaderboard as leaderboard
 from .harness import run as run
 

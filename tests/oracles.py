@@ -33,6 +33,20 @@ def brute_force(f, row, background):
     return shapley_of(worth, len(row))
 
 
+def brute_force_on_table(f, row, background, weights=None, features=None):
+    """The same for a one-row DataFrame. ``features`` lists each feature's columns."""
+    features = features or [[column] for column in background.columns]
+    both, n = pd.concat([background, row], ignore_index=True), len(background)
+    subsets = [S for k in range(len(features) + 1) for S in combinations(range(len(features)), k)]
+    hybrids = {}
+    for j, columns in enumerate(features):
+        places = np.concatenate([np.full(n, n) if j in S else np.arange(n) for S in subsets])
+        hybrids |= {c: both[c].iloc[places].reset_index(drop=True) for c in columns}
+    answers = np.reshape(f(pd.DataFrame(hybrids)[background.columns]), (len(subsets), n))
+    worths = dict(zip(subsets, np.average(answers, axis=1, weights=weights), strict=True))
+    return shapley_of(lambda S: worths[tuple(S)], len(features))
+
+
 def walk_variances(f, row, background):
     """The variance of one IME sample of each feature, over every order and background row."""
     n = len(row)

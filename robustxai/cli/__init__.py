@@ -1,5 +1,6 @@
 """The command line: argument parsing only."""
 
+import atexit
 import gc
 from collections.abc import Callable
 from functools import partial, wraps
@@ -32,7 +33,8 @@ def main(
     """Test whether a tabular model can fool its explainer."""
     # Importing the libraries makes many objects and little garbage. Collecting it takes a second.
     context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)  # nor need they be searched as the process ends
 
 
 def _add(command: Callable[..., None], *results: str) -> None:

@@ -28,11 +28,14 @@ class Given:
             raise rx.InputError("Give --group as NAME=COLUMN,COLUMN.")
         options = self.options
         logged = [name for key in ("prediction", "target") if (name := options.get(key))]
+        others = logged + ([options["weights"]] if options.get("weights") else [])
+        ids = [options["id"]] if options.get("id") else []
         self.X, self._table = self._read(
             options["data"],
-            also=[*(name for name in also if name not in groups), *logged],
+            also=[*(name for name in also if name not in groups), *others, *ids],
+            verbatim=ids,
             inputs=options["inputs"] and [n.strip() for n in options["inputs"].split(",")],
-            drop=[*(options["drop"] or ()), *logged],
+            drop=[*(options["drop"] or ()), *others],
             with_outcome=bool(logged),
         )
         self.groups = {

@@ -8,7 +8,7 @@ import typer
 
 import robustxai as rx
 from robustxai.cli import _options as o
-from robustxai.cli._given import opened, tell
+from robustxai.cli._given import Given, opened, tell
 
 
 @o.sharing(o.querying, o.loading)
@@ -81,18 +81,29 @@ def explain(
     prediction: o.Prediction = None,
     out: o.Out = Path("results"),
     explainer: Annotated[
-        Literal["kernel-shap", "lime", "ime", "real-rows"] | None,
-        typer.Option(help="The method.", show_default="kernel-shap, or real-rows for a log"),
+        Literal["tree-shap", "kernel-shap", "lime", "ime", "real-rows"] | None,
+        typer.Option(help="The method.", show_default="the best for the model or the log"),
     ] = None,
     generator: Annotated[
         str | None, typer.Option(help="What fills the hidden cells.", show_default="marginal")
     ] = None,
     rows: Annotated[int, typer.Option(min=1, help="How many of the first rows to explain.")] = 100,
+    scale: Annotated[
+        Literal["output", "log-odds"], typer.Option(help="The scale of the attributions.")
+    ] = "output",
+    id: Annotated[
+        str | None, typer.Option(help="A column that names the rows in the CSV files.")
+    ] = None,
+    weights: Annotated[str | None, typer.Option(help="A column of the rows' weights.")] = None,
+    favourable: Annotated[
+        Literal["high", "low"],
+        typer.Option(help="The output that people want. Reasons push the other way."),
+    ] = "low",
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
     include_rows: o.IncludeRows = False,
 ) -> None:
-    """Write the attributions of a table's first rows as CSV, with a page of plots.
+    """Write the attributions and reasons of a table's first rows as CSV, with a page of plots.
 
     Exit status: 0 done, 2 bad input, 3 the run could not finish.
     """
@@ -100,31 +111,46 @@ def explain(
     from robustxai.core.text import printable
 
     with opened(context.params, ()) as given, Redactor(given.X, include_rows).scrubbing_errors():
-        kind: Any = rx.explainers.BY_NAME[
-            explainer or ("real-rows" if prediction else "kernel-shap")
-        ]
-        options = given.keywords
-        if kind is rx.RealRows and generator:
-            raise rx.InputError("real-rows makes no rows, so it takes no generator.")
-        spread: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler}
-        if jobs == 1 and scheduler is None:
-            spread = {}
-        elif kind is rx.RealRows or isinstance(given.model, rx.io.Endpoint):
-            raise rx.InputError("real-rows and endpoints take neither --jobs nor --scheduler.")
-        if prediction and kind is not rx.RealRows:
-            raise rx.InputError("Only real-rows can explain a log. The others need --model.")
-        if prediction:
-            method = kind.from_log(given.X, given.column(prediction), **options)
-        else:
-            method = kind(
-                given.model, given.X, **options, **({"generator": generator} if generator else {})
-            )
-        result = method(given.X.head(rows), **spread)
-        notes = given.notes
-        page = result.save(out, notes=notes, include_rows=include_rows)
+        result = _explained(given, explainer)
+        ids, notes = id and given.column(id).head(rows), given.notes
+        page = result.save(
+            out, ids=ids, favourable=favourable, notes=notes, include_rows=include_rows
+        )
     typer.echo("\n".join(map(printable, repr(result).splitlines())))
     tell(notes)
-    typer.echo(f"\nAttributions: {out / 'attributions.csv'}\nReport: {page}")
+    way, other = ("raise", "high") if favourable == "low" else ("lower", "low")
+    typer.echo(f"\nAttributions: {out / 'attributions.csv'}")
+    typer.echo(f"Reasons: {out / 'reasons.csv'}")
+    typer.echo(f"  They {way} the output. If people want it {other}, give --favourable {other}.")
+    typer.echo(f"Report: {page}")
+
+
+def _explained(given: Given, name: str | None) -> "rx.Explanation":
+    """The table's first rows, by the explainer of this name or else by the best one."""
+    asked, rows = given.options, given.X.head(given.options["rows"])
+    if name is None and (asked["prediction"] or asked["generator"]):
+        name = "real-rows" if asked["prediction"] else "kernel-shap"
+    if asked["prediction"] and name != "real-rows":
+        raise rx.InputError("Only real-rows can explain a log. The others need --model.")
+    options = given.keywords | {"scale": asked["scale"]}
+    if asked["generator"]:
+        if name in ("real-rows", "tree-shap"):
+            raise rx.InputError(f"{name} makes no rows, so it takes no generator.")
+        options["generator"] = asked["generator"]
+    if asked["weights"]:
+        if name == "real-rows":
+            raise rx.InputError("real-rows takes no weights.")
+        options["weights"] = given.column(asked["weights"])
+    spread = {"jobs": asked["jobs"], "scheduler": asked["scheduler"]}
+    is_spread = asked["jobs"] > 1 or asked["scheduler"] is not None
+    if is_spread and (name == "real-rows" or isinstance(given.model, rx.io.Endpoint)):
+        raise rx.InputError("real-rows and endpoints take neither --jobs nor --scheduler.")
+    if name is None:
+        return rx.explain(given.model, given.X, rows, **options, **spread)
+    if asked["prediction"]:
+        return rx.RealRows.from_log(given.X, given.column(asked["prediction"]), **options)(rows)
+    kind: Any = rx.explainers.BY_NAME[name]
+    return kind(given.model, given.X, **options)(rows, **(spread if is_spread else {}))
 
 
 @o.sharing(o.querying, o.loading)

@@ -30,7 +30,10 @@ def own_modules(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        for name in sorted(set(sys.modules) - before, reverse=True):
+        tops = {name: name.partition(".")[0] for name in set(sys.modules) - before}
+        # Libraries have thousands of modules, and looking at each one's path is slow.
+        libraries = {top for top in set(tops.values()) if _is_library_package(top)}
+        for name in sorted((n for n, top in tops.items() if top not in libraries), reverse=True):
             module = sys.modules[name]
             if _lies_in(module, folder) and not is_library(module):
                 del sys.modules[name]
@@ -57,6 +60,11 @@ def is_library(module: ModuleType) -> bool:
     if places := _places(module):
         return _is_installed(places[0])
     return module.__name__ != "__main__"
+
+
+def _is_library_package(name: str) -> bool:
+    places = _places(sys.modules.get(name))
+    return bool(places) and all(map(_is_installed, places))
 
 
 def _places(module: Any) -> list[str]:

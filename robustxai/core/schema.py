@@ -65,6 +65,14 @@ class Schema:
     def categorical_columns(self) -> list[Hashable]:
         return [c for f in self.features if isinstance(f, Categorical) for c in f.levels.columns]
 
+    def feature_of(self, column: Hashable) -> int:
+        """The place of the feature that this column is, or is part of."""
+        return next(
+            j
+            for j, f in enumerate(self.features)
+            if (column in f.levels.columns if isinstance(f, Categorical) else column == f.column)
+        )
+
     def admit(self, X: Table) -> Self:
         """A schema that can also encode the categories that only ``X`` has."""
         frame = self.align(X)

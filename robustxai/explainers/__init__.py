@@ -1,12 +1,14 @@
 """Explainers: ours, which take any generator, and the lime and shap packages as baselines."""
 
 from robustxai.explainers.base import Explainer, GeneratorExplainer
+from robustxai.explainers.choice import explain
 from robustxai.explainers.explanation import Explanation
 from robustxai.explainers.ime import Ime
 from robustxai.explainers.kernel_shap import KernelShap
 from robustxai.explainers.lime import Lime
 from robustxai.explainers.real_rows import RealRows
 from robustxai.explainers.stock import StockIme, StockLime, StockShap
+from robustxai.explainers.tree_shap import TreeShap
 
 __all__ = [
     "BY_NAME",
@@ -20,8 +22,11 @@ __all__ = [
     "StockIme",
     "StockLime",
     "StockShap",
+    "TreeShap",
+    "explain",
 ]
 
 BY_NAME: dict[str, type[Explainer]] = {
-    kind.name: kind for kind in (Lime, KernelShap, Ime, RealRows, StockLime, StockShap, StockIme)
+    kind.name: kind
+    for kind in (Lime, KernelShap, TreeShap, Ime, RealRows, StockLime, StockShap, StockIme)
 }

@@ -1,11 +1,12 @@
 """The model's answers with nothing kept, which every row's Shapley values start from."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
-from robustxai.core.model.blackbox import BlackBox, noise_variance
+from robustxai.core.model.blackbox import BlackBox, noise_variance, rounding_of
 from robustxai.core.seeds import derive_rng, draw_seeds
 from robustxai.core.types import FloatArray
 from robustxai.explainers._additive import Additive
@@ -14,6 +15,7 @@ from robustxai.generators import Generator
 _MAX_ROWS = 8192
 _ROWS_ASKED_TWICE = 128
 _MAX_KURTOSIS = 30
+_MAIN_OUTPUTS = 5
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Level:
     mean_variance: float
     #: The variance of one answer about a fixed row: 0 unless the model is noisy.
     noise: float
+    #: How far apart two answers may be by rounding alone.
+    rounding: float
 
     def jump(self, others: FloatArray) -> float:
         """The size of a change that sampling may have missed, given these ``others`` scores too."""
@@ -42,6 +46,7 @@ class Baseline:
 
     def __init__(self, box: BlackBox, generator: Generator, seed: int) -> None:
         self._box, self._schema, self._support = box, generator.schema, generator.support()
+        self.has_support = self._support is not None
         #: Whether ``rows`` and ``weights`` are the whole support, and not a sample.
         self.whole = self._support is not None and len(self._support[0]) <= _MAX_ROWS
         if self._support and self.whole:
@@ -50,39 +55,58 @@ class Baseline:
             rows = generator.fresh(draw_seeds(derive_rng(seed, "baseline"), _MAX_ROWS))
             self.weights = np.full(_MAX_ROWS, 1 / _MAX_ROWS)
         self.rows = np.ascontiguousarray(rows, dtype=np.float64)
-        self._reply = box.ask(generator.schema.decode(rows))
+        self.reply = box.ask(generator.schema.decode(rows))
         self._repeated = np.resize(np.arange(len(rows)), _ROWS_ASKED_TWICE)
         self._again = box.ask(generator.schema.decode(rows[self._repeated]))
+        #: The outputs that most of ``rows`` would have explained.
+        self.main_outputs = [
+            o for o, _ in Counter(box.outputs(self.reply)).most_common(_MAIN_OUTPUTS)
+        ]
         self._levels: dict[Hashable, Level] = {}
-        self._terms: dict[Hashable, FloatArray] = {}
+        self._surrogates: dict[Hashable, tuple[FloatArray, FloatArray]] = {}
         self._own_scores: dict[Hashable, FloatArray] = {}
+
+    @property
+    def is_noisy(self) -> bool:
+        return any(self[output].noise for output in self.main_outputs)
 
     def __getitem__(self, output: Hashable) -> Level:
         if output not in self._levels:
-            scores = self._box.score(self._reply, output)
-            mean, unexplained = float(self.weights @ scores), scores
-            if self._support and not self.whole:  # the surrogate's mean is known exactly
-                surrogate = Additive(self.rows, scores, self._schema)
-                donors, weights = self._support
-                unexplained = scores - surrogate.terms(self.rows).sum(axis=1)
-                terms = surrogate.terms(donors)
-                mean = float(unexplained.mean() + (weights @ terms).sum())
-                self._terms[output] = _controls(terms, weights)
+            scores = unexplained = self._box.score(self.reply, output)
+            if self._support and not self.whole:  # the surrogate's mean is known to be 0
+                unexplained = scores - self.row_terms(output).sum(axis=1)
+            mean = float(self.weights @ unexplained)
             drift = self._box.score(self._again, output) - scores[self._repeated]
             noise = noise_variance(drift, scores)
             variance = float(self.weights @ (scores - mean) ** 2)
             error = (noise if self.whole else unexplained.var()) * (self.weights @ self.weights)
             reach = float(np.abs(scores - mean).max())
-            self._levels[output] = Level(scores, mean, variance, reach, float(error), noise)
+            self._levels[output] = Level(
+                scores, mean, variance, reach, float(error), noise, rounding_of(scores)
+            )
         return self._levels[output]
 
     def terms(self, output: Hashable) -> FloatArray:
         """An additive surrogate's terms for each row of the support, as control variates."""
-        scores = self[output].scores  # the level of a sampled support comes with its terms
-        if output not in self._terms:
-            terms = Additive(self.rows, scores, self._schema).terms(self.rows)
-            self._terms[output] = _controls(terms, self.weights)
-        return self._terms[output]
+        return self._surrogate(output)[0]
+
+    def row_terms(self, output: Hashable) -> FloatArray:
+        """Its terms for ``rows``, each less its mean over the support."""
+        return self._surrogate(output)[1]
+
+    def residuals(self, output: Hashable) -> FloatArray:
+        """What it misses of each row's score."""
+        level = self[output]
+        return level.scores - level.mean - self.row_terms(output).sum(axis=1)
+
+    def _surrogate(self, output: Hashable) -> tuple[FloatArray, FloatArray]:
+        if output not in self._surrogates:
+            assert self._support is not None
+            surrogate = Additive(self.rows, self._box.score(self.reply, output), self._schema)
+            terms, weights = surrogate.terms(self._support[0]), self._support[1]
+            own = terms if self.whole else surrogate.terms(self.rows)
+            self._surrogates[output] = _controls(terms, weights), own - weights @ terms
+        return self._surrogates[output]
 
     def own_scores(self, output: Hashable) -> FloatArray:
         """The scores of ``rows``, as a control variate."""

@@ -56,6 +56,16 @@ def together(parts: Iterable[FloatArray], batch_cells: int) -> Asking[FloatArray
     return np.concatenate(scores)
 
 
+def answer(asking: Asking[T], ask: Callable[[FloatArray], FloatArray]) -> T:
+    """Run one method by itself."""
+    try:
+        queries = next(asking)
+        while True:
+            queries = asking.send(ask(queries))
+    except StopIteration as finished:
+        return finished.value
+
+
 def drive(
     jobs: Iterable[tuple[Hashable, Asking[Estimate]]], box: BlackBox, ask: Ask, batch_cells: int
 ) -> list[Estimate]:

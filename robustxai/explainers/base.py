@@ -12,6 +12,7 @@ import pandas as pd
 
 from robustxai import generators
 from robustxai.core.categorical import Categorical
+from robustxai.core.errors import InputError
 from robustxai.core.identifiers import input_is_identifier
 from robustxai.core.model.blackbox import LARGEST, BlackBox
 from robustxai.core.model.replies import Reply
@@ -19,10 +20,15 @@ from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed, draw_seeds
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import BoolArray, FloatArray, Table, batches, query_cells
+from robustxai.core.weights import check_weights
 from robustxai.core.workers import Call, workers
 from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive, together
+from robustxai.explainers._screening import Screening
 from robustxai.explainers.explanation import Explanation
 from robustxai.generators import Generator
+
+#: A row's explained output, its prediction and its estimate.
+Explained = tuple[Hashable, float, Estimate]
 
 _PARTS_A_WORKER, _ROWS_A_PART = 4, 5000
 
@@ -37,10 +43,12 @@ class Explainer(ABC):
     schema: Schema
     generator: Generator | None = None
 
-    def _connect(self, model: Any, X: Table, output: Hashable, random_state: int | None) -> Table:
+    def _connect(
+        self, model: Any, X: Table, output: Hashable, scale: str, random_state: int | None
+    ) -> Table:
         """Open the door to the model, and give the columns of ``X`` that the model takes."""
         self._seed = check_seed(random_state)
-        self.model = BlackBox.of(model, X, output)
+        self.model = BlackBox.of(model, X, output).on_scale(scale)
         return self.model.inputs(as_table(X))
 
     @cached_property
@@ -54,8 +62,11 @@ class Explainer(ABC):
         """Explain each row of ``X``."""
 
 
-class PerturbingExplainer(Explainer):
-    """An explainer that asks the model about made rows."""
+class RowExplainer(Explainer):
+    """An explainer that works on each row apart, so that rows can be shared out among workers."""
+
+    #: If its values are slopes: the mean and the standard deviation of each encoded column.
+    _standardisation: tuple[FloatArray, FloatArray] | None = None
 
     def __call__(self, X: Table, *, jobs: int = 1, scheduler: str | None = None) -> Explanation:
         """Explain each row of ``X``: in ``jobs`` processes, or on the cluster at ``scheduler``."""
@@ -64,7 +75,7 @@ class PerturbingExplainer(Explainer):
         rows = schema.encode(X)
         # A gap in one row's integer column must not turn that column into floats for the others.
         kinds = np.unique(schema.misfits(rows), axis=0, return_inverse=True)[1].ravel()
-        found: dict[int, tuple[Hashable, float, Estimate]] = {}
+        found: dict[int, Explained] = {}
         asked = self.model.n_queries
         with workers(jobs, scheduler, Path.cwd()) as crew, crew.keeping():
             share = len(rows) // (_PARTS_A_WORKER * crew.size) if crew.size > 1 else len(rows)
@@ -74,7 +85,7 @@ class PerturbingExplainer(Explainer):
                 for part in batches(len(alike), 1, min(share, _ROWS_A_PART))
             ]
             explainer, n_queries = crew.share(self), 0
-            calls = [Call(type(self)._explain_alike, (explainer, take(X, p))) for p in parts]
+            calls = [Call(type(self)._explain_counting, (explainer, take(X, p))) for p in parts]
             for k, (part, spent) in crew.run(calls):
                 found.update(zip(parts[k], part, strict=True))
                 n_queries += spent
@@ -104,18 +115,39 @@ class PerturbingExplainer(Explainer):
             n_queries=n_queries,
             samples=stacked("samples"),
             converged=stacked("converged"),
+            steps=self._steps(schema, rows),
             identifiers=self._identifiers,
             constant=tuple(
                 compress(schema.names, (schema.n_levels == 1) & (rows == 0).all(axis=0))
             ),
         )
 
-    def _explain_alike(self, X: Table) -> tuple[list[tuple[Hashable, float, Estimate]], int]:
-        """Each row's output, prediction and estimate, and the queries that they took.
+    def _explain_counting(self, X: Table) -> tuple[list[Explained], int]:
+        asked = self.model.n_queries
+        return self._explain_alike(X), self.model.n_queries - asked
 
-        The rows must need the same dtypes.
-        """
-        schema, asked = self.schema.admit(X), self.model.n_queries
+    @abstractmethod
+    def _explain_alike(self, X: Table) -> list[Explained]:
+        """Explain rows that need the same dtypes."""
+
+    def _rngs(self, schema: Schema, rows: FloatArray) -> Iterator[np.random.Generator]:
+        """For each encoded row, a random stream that depends on its values alone."""
+        # The code of an unseen category depends on the other rows in this call. Its seed may not.
+        keys = np.where(schema.unseen(rows), -1.0, np.where(np.isnan(rows), np.inf, rows + 0.0))
+        return (derive_rng(self._seed, key.tobytes()) for key in keys)
+
+    def _steps(self, schema: Schema, rows: FloatArray) -> FloatArray | None:
+        if self._standardisation is None:
+            return None
+        mean, scale = self._standardisation
+        return np.where(schema.categorical | np.isnan(rows), 1.0, (rows - mean) / scale)
+
+
+class PerturbingExplainer(RowExplainer):
+    """An explainer that asks the model about made rows."""
+
+    def _explain_alike(self, X: Table) -> list[Explained]:
+        schema = self.schema.admit(X)
         rows = schema.encode(X)
         widened = schema.misfits(rows[:1]).any()
 
@@ -130,14 +162,8 @@ class PerturbingExplainer(Explainer):
 
         reply = np.concatenate([ask(rows[part].copy()) for part in batches(*rows.shape)])
         outputs, predictions = self.model.outputs(reply), self.model.scores(reply)
-        # The code of an unseen category depends on the other rows in this call. Its seed may not.
-        keys = np.where(schema.unseen(rows), -1.0, np.where(np.isnan(rows), np.inf, rows + 0.0))
-        cases = (
-            Case(row, output, prediction, derive_rng(self._seed, key.tobytes()))
-            for row, output, prediction, key in zip(rows, outputs, predictions, keys, strict=True)
-        )
-        found = list(zip(outputs, predictions, self._explain(cases, ask), strict=True))
-        return found, self.model.n_queries - asked
+        cases = map(Case, rows, outputs, predictions, self._rngs(schema, rows))
+        return list(zip(outputs, predictions, self._explain(cases, ask), strict=True))
 
     @abstractmethod
     def _explain(self, cases: Iterator[Case], ask: Ask) -> list[Estimate]:
@@ -155,12 +181,20 @@ class GeneratorExplainer(PerturbingExplainer):
         X: Table,
         *,
         generator: str | Generator,
+        scale: str,
+        weights: Any,
         output: Hashable,
         categorical: Sequence[Hashable],
         groups: Groups | None,
         random_state: int | None,
     ) -> None:
-        X = self._connect(model, X, output, random_state)
+        X = self._connect(model, X, output, scale, random_state)
+        if weights is not None:
+            if generator != "marginal":
+                raise InputError(
+                    'weights go with generator="marginal" only, which draws real rows.'
+                )
+            generator = generators.Marginal.weighted(check_weights(weights, X))
         seed = derive_seed(self._seed, "generator")
         self.generator = generators.fitted(
             generator, X, categorical=categorical, groups=groups, random_state=seed
@@ -177,6 +211,13 @@ class GeneratorExplainer(PerturbingExplainer):
     @abstractmethod
     def _estimate(self, case: Case) -> Asking[Estimate]:
         """The method, for one row."""
+
+    def _screen(self, n_samples: int) -> Screening | None:
+        """Look for unread features, if hidden cells come from listed donors."""
+        if self._support is None:
+            return None
+        rng = derive_rng(self._seed, "screening")
+        return Screening(self.model, self.schema, self._support, n_samples, rng)
 
     def _players(self, row: FloatArray) -> BoolArray:
         """The features that hiding can change: all but the constants that this row shares."""

@@ -1,18 +1,19 @@
 """What an explainer returns."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from robustxai.core.errors import InputError, check_between, check_count, suggest
-from robustxai.core.redaction import BY_POSITION, Redactor
+from robustxai.core.tables import check_aligned
 from robustxai.core.text import counted, listed, show_cell
 from robustxai.core.types import BoolArray, FloatArray, IntArray
+from robustxai.explainers._reasons import top_reasons
 from robustxai.explainers._shap_data import shap_data
 from robustxai.report.notebook import html
 
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
 _TIE = 1e-7
 # Attributions this small, relative to the model's output, are rounding error.
 _ROUNDING = 1e-11
-_ROW = "Row {}, output {:.3g}"
-# A plot of fewer rows against their values would let a reader put a row together again.
-_LEAST_ROWS_TO_PLOT = 10
 
 
 def rank_features(values: FloatArray, outputs: FloatArray | float = 0.0) -> FloatArray:
@@ -68,25 +66,45 @@ class Explanation:
     #: From ``Ime``: the samples behind each value, and whether they reached the asked error.
     samples: IntArray | None = None
     converged: BoolArray | None = None
+    #: For slopes: how many standard deviations each number is from its mean, and 1 for a category.
+    steps: FloatArray | None = None
     #: The features with only one value in the background and these rows, which must get 0.
     constant: tuple[str, ...] = ()
     #: The features that the background shows to be identifier-like, as a few rows may not.
     identifiers: tuple[str, ...] = ()
+    #: From ``explain``: why it picked this explainer.
+    choice: str = ""
 
     def __len__(self) -> int:
         return len(self.values)
 
+    def __getitem__(self, rows: Any) -> Self:
+        """Some of the rows, by position: a slice, a list, a mask or one number."""
+        if isinstance(rows, str | tuple):
+            raise InputError("Pick rows by position. For a feature, use to_frame()[name].")
+        if isinstance(rows, pd.Series) and rows.dtype == bool:
+            check_aligned(rows, self.data, "mask value")
+        places = np.atleast_1d(np.arange(len(self))[rows])
+        members = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {name: own[places] for name, own in members.items() if isinstance(own, np.ndarray)}
+        classes = [self.classes[i] for i in places]
+        return replace(self, data=self.data.iloc[places], classes=classes, **arrays)
+
     def __repr__(self) -> str:
         lines = [
             f"{self._title}: {counted(len(self), 'row')}, {self.n_queries:,} queries",
-            f"Mean |{self._meaning}|:",
-            self._marked(self.importance()).head(10).to_string(float_format="{:.4g}".format),
+            self.choice,
+            f"Mean |{self._meaning}|{', by class' if self._has_several_classes else ''}:",
+            self._sizes()
+            .head(10)
+            .to_string(float_format="{:.4g}".format, max_cols=10, header=self._has_several_classes),
+            self._note,
         ]
-        return "\n".join([*lines, self._note]).strip()
+        return "\n".join(filter(None, lines))
 
     def _repr_html_(self) -> str:
-        sizes = self._marked(self.importance()).to_frame(f"Mean |{self._meaning}|")
-        return html(f"{self._title}, on {counted(len(self), 'row')}", sizes, self._note)
+        heading = f"{self._title}, on {counted(len(self), 'row')}"
+        return html(heading, self._sizes(), f"{self.choice} {self._note}".strip())
 
     def ranks(self) -> FloatArray:
         """Rank by magnitude in each row, from 1. A tie takes its worst rank; zero is infinite."""
@@ -97,24 +115,59 @@ class Explanation:
 
         A tie that reaches past place ``k`` does not count, and neither does a zero.
         """
-        if feature not in self.feature_names:
-            raise InputError(
-                f"There is no feature {feature!r}. {suggest(feature, self.feature_names)}"
-            )
-        ranks = self.ranks()[:, self.feature_names.index(feature)]
+        ranks = self.ranks()[:, self._place_of(feature)]
         return float(np.mean(ranks <= check_count("k", k)))
 
-    def importance(self) -> pd.Series:
-        """Each feature's mean magnitude, largest first. Signed means would cancel."""
-        sizes = pd.Series(np.abs(self.values).mean(axis=0), index=self.feature_names)
-        return sizes.sort_values(ascending=False, kind="stable")
+    def importance(self, by: Any = None) -> pd.Series | pd.DataFrame:
+        """Each feature's mean magnitude, largest first. Signed means would cancel.
+
+        ``by`` is a feature's name, or a label for each row, and gives a column for each group of
+        rows. A dict such as ``{"bills": ["bill_1", "bill_2"]}`` instead joins features, whose
+        values are added up in each row.
+        """
+        if not len(self):
+            raise InputError("There are no rows to take a mean over.")
+        frame = self._joined(by) if isinstance(by, Mapping) else self.to_frame()
+        overall = frame.abs().mean().sort_values(ascending=False, kind="stable")
+        if by is None or isinstance(by, Mapping):
+            return overall
+        labels = self.data.iloc[:, self._place_of(by)] if isinstance(by, str) else by
+        check_aligned(labels, self.data, "group label")
+        sizes = frame[overall.index].abs().reset_index(drop=True)
+        groups = pd.Series(labels).reset_index(drop=True)
+        return sizes.groupby(groups, dropna=False, observed=True).mean().T
+
+    def reasons(
+        self, k: int = 4, *, favourable: str = "low", confidence: float = 0.95
+    ) -> pd.DataFrame:
+        """For each row, the ``k`` features that count most against it, or all that do if fewer.
+
+        By default those are the ones that raise the explained output, as for a risk. If people
+        want a high output, as for a chance of approval, give ``favourable="high"``.
+
+        There is a line for each reason, under its row's index, with its ``rank``, ``feature``,
+        ``cell`` and ``effect`` on the output. It is ``separated`` if the error bars tell it from 0
+        and from every other adverse feature, and ``tied_with`` has those that they do not. A
+        slope's effect is the slope times the number's distance from its mean.
+        """
+        if favourable not in ("low", "high"):
+            raise InputError(f'favourable must be "low" or "high", not {favourable!r}.')
+        steps = 1.0 if self.steps is None else self.steps
+        effects = self.values * steps
+        with np.errstate(invalid="ignore"):  # an endless error times no step is unknown
+            margins = self._margins(confidence) * np.abs(steps)
+        harms = effects if favourable == "low" else -effects
+        counts = (harms > 0) & np.isfinite(rank_features(effects, self.predictions))
+        found = top_reasons(harms, margins, counts, self.feature_names, check_count("k", k))
+        cells = found.pop("place").to_numpy(), found.pop("column").to_numpy()
+        found.insert(2, "cell", pd.Series(self.data.to_numpy(object)[cells], dtype=object))
+        found.insert(3, "effect", effects[cells])
+        return found.set_axis(self.data.index[cells[0]])
 
     def interval(self, confidence: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """Bounds on each value that allow for both ``stderr`` and ``background_stderr``."""
-        z = ndtri((1 + check_between("confidence", confidence, 0, 1)) / 2)
-        background = 0.0 if self.background_stderr is None else self.background_stderr
-        margin = z * np.hypot(self.stderr, background)
-        return self.values - margin, self.values + margin
+        margins = self._margins(confidence)
+        return self.values - margins, self.values + margins
 
     def to_frame(self) -> pd.DataFrame:
         """The values, with the explained rows' index and a column for each feature."""
@@ -141,18 +194,23 @@ class Explanation:
     def plot(
         self, row: int | None = None, *, max_features: int = 15, ax: "Axes | None" = None
     ) -> "Axes":
-        """Bars of mean magnitudes or, for the ``row``-th row, of its values with 95% intervals."""
+        """Bars of mean magnitudes or, for the ``row``-th row, of its values with 95% intervals.
+
+        If the rows have different classes explained, each class has mean magnitudes of its own.
+        """
         check_count("max_features", max_features)
         return self._bars(0 if row is None and len(self) == 1 else row, max_features, ax, True)
 
     def _bars(self, row: int | None, most: int, ax: "Axes | None", with_cells: bool) -> "Axes":
-        from robustxai.report.attributions import attribution_bars
+        from robustxai.report.attributions import attribution_bars, bars_by_class
 
         if row is None:
-            bars, label = (
-                self._marked(self.importance()).to_frame("value"),
-                f"Mean |{self._meaning}|",
-            )
+            bars, label = self._sizes(), f"Mean |{self._meaning}|"
+            if self._has_several_classes:
+                return bars_by_class(
+                    bars, title=self._title, label=label, note=self._note, max_features=most, ax=ax
+                )
+            bars = bars.set_axis(["value"], axis=1)
         else:
             if not -len(self) <= row < len(self):
                 raise InputError(f"row is a position below {len(self)}, not {row!r}.")
@@ -175,60 +233,62 @@ class Explanation:
         self,
         folder: str | Path,
         *,
+        ids: Any = None,
+        favourable: str = "low",
         notes: Sequence[str] = (),
         include_rows: bool = False,
     ) -> Path:
-        """Write ``attributions.csv``, ``stderr.csv`` and a page of plots. Give its path.
+        """Write ``attributions.csv``, ``stderr.csv``, ``reasons.csv`` and a page. Give its path.
 
         They hold no whole row and no value of an identifier-like column, unless ``include_rows``.
+        ``ids``, one for each row, go in the CSV files. ``favourable`` is as for ``reasons``.
         """
-        from robustxai.report.attributions import blank_axes, dependence
-        from robustxai.report.files import as_csv, write_files
-        from robustxai.report.page import explanation_page
+        from robustxai.explainers._saving import save
 
-        redactor = Redactor(self.data, include_rows)
-        names, notes = redactor.row_names, [*notes, BY_POSITION] if redactor.by_position else notes
-        largest = list(self.importance().index[:4])
-        hidden = [n for n in largest if n in self.identifiers or redactor.hides_column(n)]
-        if hidden and not include_rows:
-            said = f"Identifier-like, and so not plotted by value: {listed(map(repr, hidden))}."
-            notes, largest = [*notes, said], [name for name in largest if name not in hidden]
-        if len(self) < _LEAST_ROWS_TO_PLOT and not include_rows:
-            largest = []
-
-        def bars(row: int | None, most: int) -> Any:
-            ax = self._bars(row, most, blank_axes(min(most, self.values.shape[1])), include_rows)
-            ax.set_title("" if row is None else _ROW.format(names[row], self.predictions[row]))
-            return ax.figure
-
-        frame, label = self.to_frame(), "Shapley value" if self.additive else "Slope or effect"
-        extremes = np.argsort(self.predictions, kind="stable")[[-1, 0]].tolist()
-        sections = {
-            "Which features matter most": [bars(None, 15)],
-            "How the largest act": [
-                dependence(self.data[name], frame[name].to_numpy(), label) for name in largest
-            ],
-            "The rows with the highest and the lowest output": [
-                bars(row, 10) for row in dict.fromkeys(extremes)
-            ],
-        }
-        page = explanation_page(
-            f"{self._title}, on {counted(len(self), 'row')}.", sections, list(notes), include_rows
+        return save(
+            self, folder, ids=ids, favourable=favourable, notes=notes, include_rows=include_rows
         )
-        lead = pd.DataFrame({"(row)": names.to_flat_index()})
-        totals = lead.assign(**{"(output)": self.predictions, "(base value)": self.base_values})
-        if len(set(self.classes)) > 1:
-            totals["(class)"] = self.classes
-        tables = {"attributions.csv": (totals, self.values), "stderr.csv": (lead, self.stderr)}
-        files = {
-            name: as_csv(pd.concat([left, pd.DataFrame(cells, columns=frame.columns)], axis=1), 9)
-            for name, (left, cells) in tables.items()
-        }
-        write_files(folder, files | {"explanation.html": page.encode()})
-        return Path(folder, "explanation.html")
 
-    def _marked(self, sizes: pd.Series) -> pd.Series:
+    def _place_of(self, feature: str) -> int:
+        if feature not in self.feature_names:
+            raise InputError(
+                f"There is no feature {feature!r}. {suggest(feature, self.feature_names)}"
+            )
+        return self.feature_names.index(feature)
+
+    def _joined(self, groups: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+        if not self.additive:
+            raise InputError("Slopes do not add up, so their features cannot be joined.")
+        names = list(self.feature_names)
+        for group, members in groups.items():
+            if isinstance(members, str) or not len(members):
+                raise InputError(f"Group {group!r} must be a list of features, not {members!r}.")
+            if group in self.feature_names and group not in members:
+                raise InputError(f"The group {group!r} has the name of a feature outside it.")
+            for j in map(self._place_of, members):
+                if names[j] != self.feature_names[j]:
+                    raise InputError(f"Feature {self.feature_names[j]!r} is in two groups.")
+                names[j] = group
+        return self.to_frame().T.groupby(np.array(names, dtype=object), sort=False).sum().T
+
+    def _margins(self, confidence: float) -> FloatArray:
+        z = ndtri((1 + check_between("confidence", confidence, 0, 1)) / 2)
+        background = 0.0 if self.background_stderr is None else self.background_stderr
+        return z * np.hypot(self.stderr, background)
+
+    def _sizes(self) -> pd.DataFrame:
+        """Mean magnitudes as they are shown: a column for each class, since those do not mix."""
+        if not len(self):
+            sizes = pd.DataFrame()
+        elif self._has_several_classes:
+            sizes = self.importance(by=pd.Series(self.classes, self.data.index, dtype=object))
+        else:
+            sizes = self.importance().to_frame(f"Mean |{self._meaning}|")
         return sizes.rename(lambda name: self._mark(name) + name)
+
+    @property
+    def _has_several_classes(self) -> bool:
+        return len(set(self.classes)) > 1
 
     def _mark(self, feature: str) -> str:
         """What goes before a feature's name wherever its value is shown."""

@@ -49,6 +49,8 @@ class Ime(GeneratorExplainer):
         X: Table,
         *,
         generator: str | Generator = "marginal",
+        scale: str = "output",
+        weights: Any = None,
         error: float | None = None,
         confidence: float = 0.95,
         n_samples: int | None = None,
@@ -64,6 +66,8 @@ class Ime(GeneratorExplainer):
             model,
             X,
             generator=generator,
+            scale=scale,
+            weights=weights,
             output=output,
             categorical=categorical,
             groups=groups,
@@ -107,9 +111,12 @@ class Ime(GeneratorExplainer):
             whole[players] = part
             return whole
 
-        values = tally.mean()
+        # Where no sample moved by more than rounding, the model does not read the feature.
+        values = np.where(np.abs(tally.mean()) + tally.widest() > level.rounding, tally.mean(), 0)
         # The samples vary with the order too, so this errs on the wide side.
-        background = np.sqrt(tally.variance(controlled=False) / max(self.generator.n_rows - 1, 1))
+        background = np.sqrt(
+            tally.variance(controlled=False) / max(self.generator.effective_rows - 1, 1)
+        )
         return Estimate(
             widened(values, 0),
             widened(tally.stderr(size.jump), 0),

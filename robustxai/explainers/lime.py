@@ -46,6 +46,8 @@ class Lime(GeneratorExplainer):
         X: Table,
         *,
         generator: str | Generator = "marginal",
+        scale: str = "output",
+        weights: Any = None,
         n_samples: int | None = None,
         kernel_width: float | None = None,
         output: Hashable = None,
@@ -58,6 +60,8 @@ class Lime(GeneratorExplainer):
             model,
             X,
             generator=generator,
+            scale=scale,
+            weights=weights,
             output=output,
             categorical=categorical,
             groups=groups,
@@ -65,32 +69,41 @@ class Lime(GeneratorExplainer):
         )
         width = len(self.schema)
         n_samples = max(5000, 32 * width) if n_samples is None else n_samples
+        self._least = max(8 * width, 32)
         self.n_samples = check_count(
-            "n_samples", n_samples, minimum=max(8 * width, 32), maximum=most_at_once(width)
+            "n_samples", n_samples, minimum=self._least, maximum=most_at_once(width)
         )
         kernel_width = 0.75 * width**0.5 if kernel_width is None else kernel_width
         self.kernel_width = check_between("kernel_width", kernel_width, 0)
+        self._standardisation = self.generator.mean, self.generator.scale
         self._chances = np.resize(KEEP_CHANCES, self.n_samples)
         self._strata = (self._chances[:, None] == KEEP_CHANCES[:-1]).astype(np.float64)
+        self._screening = self._screen(self.n_samples)
 
     def _estimate(self, case: Case) -> Asking[Estimate]:
-        row, n = case.row, self.n_samples
+        row, n, unread = case.row, self.n_samples, np.zeros(len(case.row), dtype=bool)
+        if self._screening:
+            unread, spent = yield from self._screening.unread_for(case, n - self._least)
+            n -= spent
         neighbours = self.generator.around(row, draw_seeds(case.rng, n - 1))
         if masked := neighbours is None:
-            keep = random_masks(self._chances[1:], len(row), case.rng)
+            keep = random_masks(self._chances[1:n], len(row), case.rng)
             neighbours = self._fill(row, keep, self._draws(case.rng, n - 1))
         # Each keep-chance has its own intercept. Otherwise any changed category would stand in
         # for "many cells changed", and a feature that the model never reads would get an effect.
-        strata = self._strata if masked else self._strata[:, :0]
+        strata = self._strata[:n] if masked else self._strata[:n, :0]
         # Redrawing an extreme cell is one long step. It must count, or the cell gets no slope.
         design, distances = self._design(row, neighbours, strata, _MAX_STEP if masked else np.inf)
+        design[:, np.flatnonzero(unread)] = 0
         scores = np.append(case.prediction, (yield neighbours))
 
         weights = _kernel(distances, self.kernel_width)
         slopes, errors, varying = _ridge(design, scores, weights, penalty=None if masked else 1.0)
         # A feature that no neighbour changed has not been measured at all.
         own = slice(len(row))
-        stderr = np.where(varying[own], errors[own], np.where(self._players(row), np.inf, 0))
+        stderr = np.where(
+            varying[own], errors[own], np.where(self._players(row) & ~unread, np.inf, 0)
+        )
         values = np.where(varying[own], slopes[own], 0)
         return Estimate(values, stderr, float(weights @ scores / weights.sum()))
 

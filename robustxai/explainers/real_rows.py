@@ -11,6 +11,7 @@ import pandas as pd
 from robustxai.core.decisions import logged_scores, warn_of_class_codes
 from robustxai.core.errors import CannotRank, check_between
 from robustxai.core.repeats import without_copies
+from robustxai.core.scales import LOG_ODDS, check_scale, log_odds
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_rows, as_table, take
@@ -69,6 +70,7 @@ class RealRows(Explainer):
         model: Any,
         X: Table,
         *,
+        scale: str = "output",
         alpha: float = 0.01,
         min_r2: float = MIN_R2,
         output: Hashable = None,
@@ -76,7 +78,7 @@ class RealRows(Explainer):
         groups: Groups | None = None,
         random_state: int | None = 0,
     ) -> None:
-        X = self._connect(model, X, output, random_state)
+        X = self._connect(model, X, output, scale, random_state)
         self._prepare(X, alpha, min_r2, categorical, groups)
         reply = self.model.ask(take(X, self._chosen))
         self._scores: Callable[[Hashable], FloatArray] = partial(self.model.score, reply)
@@ -90,6 +92,7 @@ class RealRows(Explainer):
         X: Table,
         decisions: Any,
         *,
+        scale: str = "output",
         alpha: float = 0.01,
         min_r2: float = MIN_R2,
         output: Hashable = None,
@@ -106,6 +109,8 @@ class RealRows(Explainer):
         scores, output, words = logged_scores(decisions, X, output)
         if output is None:
             warn_of_class_codes(decisions, "The logged decisions")
+        if check_scale(scale) == LOG_ODDS:
+            scores, words = log_odds(scores), f"log-odds of {words}"
         self._seed = check_seed(random_state)
         self._prepare(X, alpha, min_r2, categorical, groups)
         self._scores, self._logged = {output: scores[self._chosen]}.__getitem__, (output, words)

@@ -55,15 +55,18 @@ class _Stock(PerturbingExplainer):
         model: Any,
         X: Table,
         *,
+        scale: str = "output",
         n_samples: int | None = None,
         output: Hashable = None,
         categorical: Sequence[Hashable] = (),
         groups: Groups | None = None,
         random_state: int | None = 0,
     ) -> None:
-        X = self._connect(model, X, output, random_state)
+        X = self._connect(model, X, output, scale, random_state)
         self.schema = Schema(X, categorical=categorical, groups=groups)
         self._background = self.schema.encode(X)
+        if not self.additive:
+            self._standardisation = mean_and_scale(self._background)
         if n_samples is not None:
             width = len(self.schema)
             check_count("n_samples", n_samples, minimum=4 * width, maximum=most_at_once(width))

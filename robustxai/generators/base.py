@@ -11,6 +11,7 @@ from robustxai.core.errors import InputError, check_count
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, draw_seeds, uniforms
 from robustxai.core.types import BoolArray, FloatArray, IntArray, SeedArray, Table, batches
+from robustxai.core.weights import effective_rows
 
 _MAX_SAMPLED_CELLS = 200_000_000
 
@@ -35,6 +36,11 @@ class Generator(ABC):
     @property
     def is_fitted(self) -> bool:
         return hasattr(self, "schema")
+
+    @property
+    def effective_rows(self) -> float:
+        """``n_rows``, or fewer if some of them weigh more than others."""
+        return self.n_rows
 
     def __repr__(self) -> str:
         state = f"fitted on {self.n_rows} rows" if self.is_fitted else "not fitted"
@@ -129,15 +135,25 @@ class Generator(ABC):
 class DonorGenerator(Generator):
     """Copies all of a row's hidden cells from one donor, picked whatever the kept cells are."""
 
+    #: Each fitted row's weight, if they are not all the same.
+    _weights: FloatArray | None = None
+
     @abstractmethod
     def donors(self, matrix: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, IntArray]:
         """The donors, and the donor that stands for each fitted row."""
 
+    @property
+    def effective_rows(self) -> float:
+        return self.n_rows if self._weights is None else effective_rows(self._weights)
+
     def learn(self, matrix: FloatArray, rng: np.random.Generator) -> None:
-        self._donors, self._owner = self.donors(matrix, rng)
+        donors, owners = self.donors(matrix, rng)
+        totals = np.bincount(owners, self._weights, len(donors))
+        self._donors, self._shares = donors[totals > 0], totals[totals > 0] / totals.sum()
+        self._cumulative = np.cumsum(self._shares)[:-1]
 
     def draw(self, rows: FloatArray, given: BoolArray, seeds: SeedArray) -> FloatArray:
-        return self._donors[self._owner[(uniforms(seeds, 1)[:, 0] * self.n_rows).astype(int)]]
+        return self._donors[np.searchsorted(self._cumulative, uniforms(seeds, 1)[:, 0])]
 
     def _draw_blind(self, rows: FloatArray, keep: BoolArray, seeds: SeedArray) -> FloatArray:
         return self.draw(rows, keep, seeds)  # it reads no cell, so none needs blanking
@@ -146,4 +162,4 @@ class DonorGenerator(Generator):
         # Explainers copy from a support themselves, and would pass a subclass's own draws by.
         if (type(self).draw, type(self).fill) != (DonorGenerator.draw, Generator.fill):
             return None
-        return self._donors, np.bincount(self._owner) / self.n_rows
+        return self._donors, self._shares

@@ -1,8 +1,6 @@
 """Tables and models from files and servers."""
 
-from robustxai.io.endpoint import Endpoint
-from robustxai.io.inputs import table_for
-from robustxai.io.models import load_model
-from robustxai.io.tables import read_table
+import lazy_loader
 
-__all__ = ["Endpoint", "load_model", "read_table", "table_for"]
+# The stub beside this file lists the names. Reading a file should not load an HTTP client.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

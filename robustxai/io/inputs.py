@@ -26,6 +26,7 @@ def table_for(
     also: Sequence[str] = (),
     inputs: Sequence[str] | None = None,
     drop: Sequence[str] = (),
+    verbatim: Sequence[str] = (),
     **options: Any,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Read a table as a model was fitted on it.
@@ -46,6 +47,9 @@ def table_for(
         The model's inputs in its order, if it does not name them. By default, every column.
     drop
         Columns that are no inputs.
+    verbatim
+        Those of ``also`` to keep as they are written, such as IDs. They are inputs only if the
+        model names them.
     **options
         As for ``read_table``.
 
@@ -66,22 +70,32 @@ def table_for(
     if taken := [name for name in names or () if spelling(name) in map(spelling, drop)]:
         raise InputError(f"{taken[0]!r} cannot be dropped, because the model takes it.")
 
+    drop = [*drop, *verbatim]
     unread = [name for name in drop if spelling(name) not in map(spelling, also)]
     columns = _columns(source, None if names is None else [*names, *also], unread, options)
     if names is None:
         present = pd.Index(list(columns))
         dropped = [find_column(name, present, "the table") for name in drop if name not in unread]
         names = [name for name in columns if name not in dropped]
+    kept = {spelling(name) for name in verbatim}
+    read = {
+        name: _as_written(column) if spelling(name) in kept else column.parsed()
+        for name, column in columns.items()
+        if adapter is None or name not in names
+    }
     if adapter is None:
-        return pd.DataFrame({name: column.parsed() for name, column in columns.items()}), names
-    others = {name: column.parsed() for name, column in columns.items() if name not in names}
+        return pd.DataFrame(read), names
     own = cells_for(adapter, {name: columns[name] for name in names})
     # LightGBM stores "Applicant Sex" as "Applicant_Sex", and takes either.
     own = own.rename(columns={name.replace(" ", "_"): name for name in also if name not in columns})
     renamed = dict(zip(names, own.columns, strict=True))
-    table = pd.concat([own, pd.DataFrame(others, own.index)], axis=1)
+    table = pd.concat([own, pd.DataFrame(read, own.index)], axis=1)
     table = table[[renamed.get(name, name) for name in columns]]
     return table.set_axis(source.index) if isinstance(source, pd.DataFrame) else table, list(own)
+
+
+def _as_written(column: FileColumn) -> pd.Series:
+    return column.parsed() if (text := column.as_text()) is None else text
 
 
 def cells_for(adapter: Adapter, columns: dict[str, FileColumn]) -> pd.DataFrame:

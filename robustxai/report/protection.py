@@ -67,7 +67,7 @@ def refuse_overwriting(outputs: Iterable[Path] = ()) -> None:
 def _identity(path: str | Path) -> tuple[int, int] | None:
     """What every path and link to one file share. ``..`` may follow a folder yet to be made."""
     try:
-        status = Path(os.path.realpath(path) if ".." in str(path) else path).stat()
+        status = os.stat(os.path.realpath(path) if ".." in str(path) else path)  # noqa: PTH116 - Path is slower
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino

@@ -60,6 +60,10 @@ class Ensemble(WhiteBox):
 
     def binned(self, table: Any) -> np.ndarray:
         """The bins of a table that the library takes."""
+        for j, each in enumerate(self.inputs):
+            # With one category known there is no split on an input, though another may need one.
+            if not each.unknown_is_missing and j not in self.bins.inputs:
+                _encoded(pd.DataFrame(table).iloc[:, j], each)
         return self.bins.of_columns(self._columns(table), table.shape[0])
 
     def random_rows(self, n: int) -> FloatArray:
@@ -116,6 +120,8 @@ def _encoded(cells: pd.Series, each: Input) -> FloatArray:
             raise cannot_encode(f"The input {each.name!r}, whose categories are not stored,")
         return cells.to_numpy(np.float64, na_value=np.nan)
     places, distinct = pd.factorize(cells)
+    if (places < 0).any() and not (each.takes_missing or each.unknown_is_missing):
+        raise cannot_encode(f"A missing {each.name!r}, which the first table did not have,")
     codes = pd.Index(each.labels, dtype=object).get_indexer(distinct.astype(object))
     if (codes < 0).any() and not each.unknown_is_missing:
         raise cannot_encode(f"A category of {each.name!r} that the first table did not have")

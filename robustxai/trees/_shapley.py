@@ -6,7 +6,7 @@ game is solved once for each pattern of the explained rows. The idea is that of 
 Broelemann and Kasneci, 2023) and Woodelf (Nadel and Wettenstein, 2025).
 """
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import beta
@@ -47,6 +47,30 @@ class ExactShapley:
         self._dtype = np.int32 if widest < 31 else np.int64
         self._counts: dict[int, tuple[IntArray, IntArray, FloatArray]] = {}
         self._n_kept = 0
+
+    @cached_property
+    def mean_sums(self) -> FloatArray:
+        """The background's mean sum of leaves for each score: what a row's values leave of its."""
+        row = np.ascontiguousarray(self._background[:, :1])
+        return self._bins.sums(row)[0] - self(row).sum(axis=(1, 2))
+
+    def seconds(self, n_rows: int) -> float:
+        """A rough time for so many rows. The constants are nanoseconds, fitted to forests."""
+        from robustxai.trees._shapley_loop import N_SLOTS
+
+        n_donors, slots = len(self._weights), np.vstack(self._splits)[:, N_SLOTS]
+        patterns = 2.0**slots
+        counting = n_donors * np.where(2 * patterns <= n_donors, 0.4, 3)
+        pairs = np.minimum(n_rows, patterns) * np.minimum(n_donors, patterns) / 30
+        solving = np.minimum(patterns * slots**2 / 10, pairs)
+        return 1e-9 * float(np.sum(counting + solving + n_rows * slots / 2))
+
+    @property
+    def seconds_a_query(self) -> float:
+        """A rough time for a library to send one row down the trees."""
+        from robustxai.trees._shapley_loop import DEPTH
+
+        return 5e-9 * sum(float(own[:, DEPTH].mean()) + 1 for own in self._splits if len(own))
 
     def __call__(self, rows: np.ndarray) -> FloatArray:
         """For binned rows: scores x features x rows."""

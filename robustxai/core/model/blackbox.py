@@ -14,6 +14,7 @@ from robustxai.core.model.adapters import Gives, adapter_for
 from robustxai.core.model.connection import Connection
 from robustxai.core.model.forms import Form
 from robustxai.core.model.replies import Reply, are_labels, sum_to_one
+from robustxai.core.scales import OUTPUT, check_scale, log_odds
 from robustxai.core.tables import as_rows, as_table, setup_rows, take
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import BATCH_CELLS, FloatArray, Table, batches
@@ -32,6 +33,13 @@ def noise_variance(drift: FloatArray, scores: FloatArray) -> float:
     return float(np.mean(drift**2) / 2) if noisy else 0.0
 
 
+def rounding_of(scores: FloatArray) -> float:
+    """How far apart these answers may be by rounding alone, which can vary within a batch."""
+    is_float32 = (scores.clip(-1e38, 1e38).astype(np.float32) == scores).all()
+    rounding = (2e-6 if is_float32 else 1e-13) * np.abs(scores).max()
+    return float(min(rounding, 1e-4 * np.ptp(scores)))
+
+
 class BlackBox:
     """Any model as a function from rows like ``X`` to one score a row.
 
@@ -44,6 +52,8 @@ class BlackBox:
     """
 
     output: Hashable
+    #: The scale of its scores.
+    scale: str = OUTPUT
 
     def __init__(
         self, model: Any, X: Table, *, output: Hashable = None, max_cells: int = BATCH_CELLS
@@ -114,6 +124,22 @@ class BlackBox:
         other.connection = self.connection.with_form(column, form)
         return other
 
+    def on_scale(self, scale: str) -> Self:
+        """A door whose scores are on this scale. Both count each other's queries."""
+        if check_scale(scale) == OUTPUT:
+            return self
+        if self.gives in ("label", "score"):
+            raise InputError(
+                f"Only a probability has log-odds, and the model gives a {self.gives}."
+            )
+        other = copy(self)
+        other.scale = scale
+        return other
+
+    def on_own_scale(self, scores: FloatArray) -> FloatArray:
+        """The model's answers on the scale of this door."""
+        return scores if self.scale == OUTPUT else log_odds(scores)
+
     def threshold(self, output: Hashable) -> float | None:
         """The probability of this class at which the model's own decision turns, if it has one."""
         cut, classes = self.adapter.threshold, self.classes or []
@@ -150,6 +176,12 @@ class BlackBox:
 
     def describe(self, outputs: Iterable[Hashable] = (), fixed: Hashable = None) -> str:
         """What the score is, in words, for rows with these ``outputs``, or a ``fixed`` class."""
+        words = self._describe(outputs, fixed)
+        if self.scale == OUTPUT:
+            return words
+        return "log-odds of " + words.removeprefix("probability of ")
+
+    def _describe(self, outputs: Iterable[Hashable], fixed: Hashable) -> str:
         if self.classes is None:
             return "model output"
         output = self.output if fixed is None else fixed
@@ -194,15 +226,21 @@ class BlackBox:
             return (reply == np.array(self.outputs(reply), dtype=object)).astype(np.float64)
         if self.classes is None or self.output is not None:
             return self.score(reply, self.output)
-        return np.ones(len(reply)) if self._labels else reply.max(axis=1)
+        return np.ones(len(reply)) if self._labels else self.on_own_scale(reply.max(axis=1))
 
     def score(self, reply: Reply, output: Hashable) -> FloatArray:
         """One class's score in a reply."""
         if self.classes is None:
-            return reply
+            return self.on_own_scale(reply)
         if self._labels:
             return (reply == output).astype(np.float64)
-        return reply[:, self.classes.index(output)]
+        return self.on_own_scale(reply[:, self.classes.index(output)])
+
+    def all_scores(self, reply: Reply) -> FloatArray:
+        """Rows x classes: the scores of every class that a row may have explained."""
+        is_fixed = self.classes is None or (self.output is not None and not self._open_ended)
+        outputs = [self.output] if is_fixed else self.classes or []
+        return np.column_stack([self.score(reply, output) for output in outputs])
 
     def _picks_label(self, output: Hashable) -> bool:
         """Whether ``output`` makes labels of one number a row, and does not name its column."""

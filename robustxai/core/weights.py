@@ -1,0 +1,29 @@
+"""Weights of a table's rows."""
+
+from typing import Any
+
+import numpy as np
+
+from robustxai.core.errors import InputError
+from robustxai.core.tables import check_aligned
+from robustxai.core.types import FloatArray, Table
+
+
+def check_weights(weights: Any, X: Table) -> FloatArray:
+    """Each row's share of the total weight. Without ``weights``, the shares are equal."""
+    if weights is None:
+        return np.full(len(X), 1 / len(X))
+    check_aligned(weights, X, "weight")
+    try:
+        numbers = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("The weights must be numbers, and none may be missing.") from None
+    if not (np.isfinite(numbers).all() and numbers.min() >= 0 and numbers.max() > 0):
+        raise InputError("The weights must be finite and not negative, and one must be above 0.")
+    numbers = numbers / numbers.max()
+    return numbers / numbers.sum()
+
+
+def effective_rows(shares: FloatArray) -> float:
+    """How many rows of equal weight would give a mean as precise (Kish's effective size)."""
+    return float(1 / (shares @ shares))

@@ -1,0 +1,183 @@
+"""A few donors that stand for a large background.
+
+Let ``phi(x, b)`` be the values of the row ``x`` against one donor, and ``Phi(x)`` their mean over
+the background. As ``phi(x, b) = -phi(b, x)``, it is ``Phi(x) - Phi(b) + h(x, b)``. Most of ``h``
+cancels over donors whose one-feature distributions match the background's. What is left is their
+mean ``Phi(b)``: an offset that is the same for every row, and is estimated once.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.schema import Schema
+from robustxai.core.types import BoolArray, FloatArray, IntArray, batches
+from robustxai.explainers._balance import balanced, indicators
+from robustxai.explainers._baseline import Baseline
+
+_CANDIDATES = 4096
+_MOST_FEATURES_TO_BALANCE = 100
+_OUTPUT_WEIGHT = 0.4
+_LEAST_PARTNERS = 4
+#: A change this many standard deviations out counts as a rare effect, which a panel may miss.
+_RARE = 5
+_ROOM_FOR_RARE = 3
+#: All rows share the offset's error, so one unlucky draw would leave a feature short in every row.
+_SHARED_ERROR = 2
+
+
+@dataclass(frozen=True)
+class _Offset:
+    values: FloatArray
+    #: Its sampling variance, with room for the rare effects that the panel may have missed.
+    variance: FloatArray
+    #: Features x contrasts x members: unit contrasts in which what is balanced or offset cancels.
+    contrasts: FloatArray
+
+
+class Panel:
+    """About ``size`` of the baseline's rows. The offset takes about ``n_queries``.
+
+    ``effects`` says how much each feature matters. Only the ``players`` are explained.
+    """
+
+    def __init__(
+        self,
+        box: BlackBox,
+        schema: Schema,
+        baseline: Baseline,
+        effects: FloatArray,
+        players: BoolArray,
+        size: int,
+        n_queries: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._box, self._baseline, self._players = box, baseline, players
+        self._choose_members(schema, effects * players, size, rng)
+        n_partners = n_queries // (2 * int(players.sum()) * len(self.members))
+        self._choose_partners(max(n_partners, _LEAST_PARTNERS), rng)
+        self._ask_walks(schema, rng)
+        self._offsets: dict[Hashable, _Offset] = {}
+
+    def combined(self, output: Hashable, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """A row's values against the background and their variance, from those against members."""
+        if output not in self._offsets:
+            self._offsets[output] = self._offset(output)
+        offset = self._offsets[output]
+        residuals = np.einsum("fcm,mf->cf", offset.contrasts, values)
+        few = stdtrit(len(residuals), 0.975) / 1.96  # Student's allowance for a rough variance
+        variance = few**2 * np.mean(residuals**2, axis=0) * (self.weights @ self.weights)
+        return self.weights @ values + offset.values, variance + offset.variance
+
+    def _choose_members(
+        self, schema: Schema, effects: FloatArray, size: int, rng: np.random.Generator
+    ) -> None:
+        rows, weights = self._baseline.rows, self._baseline.weights
+        drawn = rng.choice(len(rows), _CANDIDATES, p=weights)
+        candidates, places = np.unique(drawn, return_inverse=True)
+        features = np.argsort(-effects, kind="stable")[:_MOST_FEATURES_TO_BALANCE].tolist()
+        by_feature = {
+            j: indicators(rows[:, j], weights, schema.categorical[j])[candidates]
+            for j in features
+            if effects[j]
+        }
+        outputs = self._baseline.main_outputs
+        scores = [indicators(self._baseline[o].scores, weights, False)[candidates] for o in outputs]
+        parts = [own * float(effects[j] / effects.sum()) ** 0.5 for j, own in by_feature.items()]
+        points = np.hstack(parts + [own * (_OUTPUT_WEIGHT / len(scores) ** 0.5) for own in scores])
+        chosen, counts = np.unique(balanced(points, places[:size]), return_counts=True)
+        #: The members' places among the baseline's rows, and their weights.
+        self.members, self.weights = candidates[chosen], counts / size
+        self._points = points[chosen].astype(np.float64)
+        self._own_points = {j: own[chosen].astype(np.float64) for j, own in by_feature.items()}
+
+    def _choose_partners(self, n: int, rng: np.random.Generator) -> None:
+        """``n`` rows for each member, and more often those that an additive surrogate misses."""
+        baseline, n_members = self._baseline, len(self.members)
+        misses = np.linalg.norm([baseline.residuals(o) for o in baseline.main_outputs], axis=0)
+        boosts = 1 + misses / (baseline.weights @ misses or 1)
+        boosts /= baseline.weights @ boosts
+        order = np.argsort(baseline.residuals(baseline.main_outputs[0]), kind="stable")
+        cumulative = np.cumsum((baseline.weights * boosts)[order])[:-1]
+        strata = rng.permuted(np.arange(n * n_members).reshape(n, n_members), axis=1).T
+        places = np.searchsorted(cumulative, (strata + rng.random(strata.shape)) / strata.size)
+        #: Members x partners: places among the baseline's rows, and importance weights.
+        self._partners: IntArray = order[places]
+        self._importances = 1 / boosts[self._partners]
+
+    def _ask_walks(self, schema: Schema, rng: np.random.Generator) -> None:
+        """From each partner to its member in a random order of the cells that differ, and back."""
+        rows = self._baseline.rows
+        ends = rows[self.members.repeat(self._partners.shape[1])], rows[self._partners.ravel()]
+        differs = self._players & (ends[0] != ends[1]) & ~(np.isnan(ends[0]) & np.isnan(ends[1]))
+        self._places = np.argsort(np.argsort(rng.random(differs.shape) - differs, axis=1), axis=1)
+        self._lengths = differs.sum(axis=1)
+        steps = np.arange(len(schema) + 1)
+        is_inner = (steps > 0) & (steps < self._lengths[:, None])
+        self._asked = np.nonzero(np.stack([is_inner, is_inner], axis=1))
+        replies = [self._baseline.reply[:0]]
+        for part in batches(len(self._asked[0]), len(schema)):
+            pairs, ways, steps = (index[part] for index in self._asked)
+            is_members = (self._places[pairs] < steps[:, None]) != ways[:, None]
+            queries = np.where(is_members, ends[0][pairs], ends[1][pairs])
+            replies.append(self._box.ask(schema.decode(queries, spare=True), spare=schema.is_plain))
+        self._reply = np.concatenate(replies)
+
+    def _walked_values(self, output: Hashable) -> FloatArray:
+        """Members x partners x features: each member's values against each partner."""
+        scores, n = self._baseline[output].scores, self._partners.shape[1]
+        starts = np.column_stack([scores[self._partners.ravel()], scores[self.members].repeat(n)])
+        walks = np.repeat(starts[:, ::-1, None], self._places.shape[1] + 1, axis=2)
+        walks[:, :, 0] = np.where(self._lengths[:, None] > 0, starts, starts[:, ::-1])
+        walks[self._asked] = self._box.score(self._reply, output)
+        changes = np.diff(walks[:, 0] - walks[:, 1]) / 2
+        return np.take_along_axis(changes, self._places, axis=1).reshape(*self._partners.shape, -1)
+
+    def _offset(self, output: Hashable) -> _Offset:
+        baseline, weights = self._baseline, self.weights
+        # The surrogate's part is known exactly, so only what it leaves is sampled.
+        terms = baseline.row_terms(output) * self._players
+        walked = self._walked_values(output)
+        left = walked - (terms[self.members, None] - terms[self._partners])
+        importances, n = self._importances[:, :, None], self._partners.shape[1]
+        own_values = terms[self.members] + (importances * left).mean(axis=1)
+        variance = weights**2 @ (importances * left).var(axis=1, ddof=1) / n
+
+        def mean(samples: FloatArray) -> FloatArray:
+            return weights @ (importances * samples).mean(axis=1)
+
+        changes = np.abs(left - np.median(left, axis=1, keepdims=True))
+        spread = mean(changes**2)
+        if not baseline.whole:
+            variance += spread / len(baseline.rows)
+        values, level = weights @ own_values, baseline[output]
+        shares = (
+            variance / variance.sum() if variance.any() else self._players / self._players.sum()
+        )
+        values += shares * (weights @ level.scores[self.members] - level.mean - values.sum())
+        rare = mean(np.maximum(changes - _RARE * np.sqrt(spread), 0))
+        variance = _SHARED_ERROR * variance + (_ROOM_FOR_RARE * rare) ** 2
+        # Room for one more change as large as the feature's largest, in a row not yet asked about.
+        # Where none was seen, any may be.
+        largest, jump = np.abs(walked).max(axis=(0, 1)), level.jump(level.scores)
+        unseen = np.where(
+            largest > level.rounding, largest / len(baseline.rows), jump / self._partners.size
+        )
+        variance += unseen**2
+        known = np.stack([terms[self.members].T, own_values.T], axis=2)
+        return _Offset(
+            values, variance, np.array([*map(self._contrasts, range(len(known)), known)])
+        )
+
+    def _contrasts(self, j: int, known: FloatArray) -> FloatArray:
+        """The third of all contrasts between members that are best balanced for this feature.
+
+        None is as well balanced as the panel's mean, so they overstate its error if anything.
+        """
+        known = np.column_stack([np.ones(len(known)), known])
+        known /= np.maximum(np.linalg.norm(known, axis=0), 1e-300)
+        points = np.hstack([self._points, self._own_points.get(j, known), 100 * known])
+        return np.linalg.eigh(points @ points.T)[1][:, : max(len(points) // 3, 1)].T

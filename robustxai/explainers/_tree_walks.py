@@ -1,0 +1,112 @@
+"""Shapley values of an output that is a curve of the trees' raw scores, such as a probability."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from robustxai.core.types import FloatArray, IntArray, batches
+from robustxai.trees import Bins, Hybrids
+
+_ROWS_FOR_THE_LINE = 256
+_ROOM_FOR_RARE = 1.5
+
+
+class TreeWalks:
+    """Samples only what a line through the exactly explained raw scores leaves of an output.
+
+    ``background`` and ``rows`` are binned, and their column ``k`` is the feature ``owners[k]``'s.
+    """
+
+    def __init__(
+        self,
+        bins: Bins,
+        owners: IntArray,
+        background: np.ndarray,
+        weights: FloatArray,
+        rows: np.ndarray,
+    ) -> None:
+        self._bins, self._owners, self._weights = bins, owners, weights
+        self._binned = background, rows
+        self._scored: tuple[Hybrids, FloatArray] | None = None
+
+    def __call__(
+        self,
+        output: Callable[[FloatArray], FloatArray],
+        places: IntArray,
+        sums: FloatArray,
+        exact: FloatArray,
+        rngs: Iterator[np.random.Generator],
+        n_donors: int,
+    ) -> tuple[FloatArray, float]:
+        """Explain the rows at these ``places``, and give the base value.
+
+        Their ``sums`` of leaves are scores x rows, and have the ``exact`` Shapley values, scores x
+        rows x features. ``output`` gives the explained output from sums. The result has the
+        values, their sampling variance, and their variance from one donor to the next.
+        """
+        from robustxai.explainers._tree_walk_loop import changes, shuffled
+
+        width, n_background = exact.shape[2], len(self._weights)
+        hybrids, background_sums = self._background(width)
+        scores, background_scores = output(sums), output(background_sums)
+        base_value = float(self._weights @ background_scores)
+        by_score = np.argsort(background_scores, kind="stable")
+        cumulative = np.cumsum(self._weights[by_score])[:-1]
+
+        def stratified(uniform: FloatArray) -> IntArray:
+            """A donor from each of as many equal strata of the background's outputs."""
+            shares = (np.arange(uniform.shape[-1]) + uniform) / uniform.shape[-1]
+            return by_score[np.searchsorted(cumulative, shares, side="right")]
+
+        evenly, found = stratified(np.full(_ROWS_FOR_THE_LINE, 0.5)), []
+        for part in batches(len(places), 2 * n_donors * (width + 1) * len(sums), 2**20):
+            own_rngs = islice(rngs, part.stop - part.start)
+            uniform = np.array([rng.random((n_donors, width + 1)) for rng in own_rngs])
+            orders = shuffled(uniform[:, :, 1:].reshape(-1, width)).reshape(-1, n_donors, width)
+            walked = hybrids.walks(
+                n_background + places[part], stratified(uniform[:, :, 0]), orders
+            )
+            # For each row, the least-squares line from its own output to the background's.
+            runs = sums.T[part, None] - background_sums.T[evenly]
+            rises = scores[part, None] - background_scores[evenly]
+            slopes = np.einsum("rsd,rd->rs", np.linalg.pinv(runs, rtol=1e-6), rises)
+            controls = np.einsum("rs,srdf->rdf", slopes, [changes(own, orders) for own in walked])
+            known = np.einsum("rs,srf->rf", slopes, exact[:, part])
+            sampled = changes(output(walked), orders)
+            found.append(_estimate(sampled, controls, known, scores[part] - base_value))
+        return np.hstack(found), base_value
+
+    def _background(self, n_features: int) -> tuple[Hybrids, FloatArray]:
+        if self._scored is None:
+            hybrids = Hybrids(self._bins, self._owners, n_features, np.hstack(self._binned))
+            self._scored = hybrids, hybrids.sums()[:, : len(self._weights)]
+        return self._scored
+
+
+def _estimate(
+    sampled: FloatArray, controls: FloatArray, known: FloatArray, totals: FloatArray
+) -> FloatArray:
+    """From rows x donors x features of the output's changes, and of the line's."""
+    left = sampled - controls
+    values, variance = known + left.mean(axis=1), _variance(left, controls, known)
+    # The values must add up to the row's total. The least certain take most of the gap.
+    sums = variance.sum(axis=1, keepdims=True)
+    shares = np.divide(variance, sums, out=np.zeros_like(variance), where=sums > 0)
+    values += shares * (totals - values.sum(axis=1))[:, None]
+    return np.array([values, variance, sampled.var(axis=1, ddof=1)])
+
+
+def _variance(left: FloatArray, controls: FloatArray, known: FloatArray) -> FloatArray:
+    """Of the mean of ``left`` over donors, given the ``controls`` and their ``known`` true mean."""
+    n = left.shape[1]
+    # Neighbouring donors are from neighbouring strata, so their differences show the error.
+    variance = np.mean(np.diff(left, axis=1) ** 2, axis=1) / (2 * n)
+    # Room for one more donor as far out as the farthest.
+    variance += np.max((left - left.mean(axis=1, keepdims=True)) ** 2, axis=1) / n**2
+    # The donors missed this much of the control, and so a like share of what it leaves.
+    missed, sizes = np.abs(known - controls.mean(axis=1)), np.sum(controls**2, axis=1)
+    variance += missed**2 * np.sum(left**2, axis=1) / np.where(sizes > 0, 2 * sizes, np.inf)
+    # More than chance allows is from rare donors, for which the line may be far off.
+    rare = np.maximum(missed - 2 * controls.std(axis=1) / np.sqrt(n), 0)
+    return variance + (_ROOM_FOR_RARE * rare) ** 2

@@ -1,0 +1,174 @@
+"""Interventional Shapley values from a model's own trees."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robustxai.core.errors import Unreadable, check_count
+from robustxai.core.schema import Groups, Schema
+from robustxai.core.seeds import derive_rng
+from robustxai.core.types import FloatArray, IntArray, Table, batches
+from robustxai.core.weights import check_weights, effective_rows
+from robustxai.explainers._driver import Estimate
+from robustxai.explainers._tree_model import TreeModel, trees_behind
+from robustxai.explainers._tree_walks import TreeWalks
+from robustxai.explainers.base import Explained, RowExplainer
+from robustxai.explainers.budget import MAX_AT_ONCE, check_budget
+from robustxai.trees import ExactShapley
+
+_ROWS_TO_CHECK = 256
+_ROWS_FOR_THE_SPREAD = 128
+_SMALL_BACKGROUND, _ROOM_FOR_INTERACTIONS = 2000, 2
+_DONORS, _LEAST_DONORS = 128, 16
+
+
+@dataclass(frozen=True)
+class _Reading:
+    trees: TreeModel
+    owners: IntArray
+    background: np.ndarray
+    exact: ExactShapley
+
+
+class TreeShap(RowExplainer):
+    """Shapley values against every row of ``X``, computed from the model's own trees.
+
+    It takes the tree models of LightGBM, XGBoost, CatBoost and scikit-learn, alone or after
+    Pipeline steps that work column by column, and raises ``InputError`` for any other. The values
+    are exact where the output is a sum of leaves: a forest's probability, most regressors' value,
+    and a two-class booster's log-odds. Any other output, such as a booster's probability, is
+    sampled around the exact raw scores, on ``n_samples`` mixed rows for each row (256 a feature).
+
+    ``scale`` is ``"output"`` or ``"log-odds"``, and ``weights`` has one for each row of ``X``.
+    ``output`` is as for ``BlackBox``, and ``categorical`` and ``groups`` as for ``Schema``.
+    """
+
+    name = "tree-shap"
+    additive = True
+    max_samples = MAX_AT_ONCE
+
+    def __init__(
+        self,
+        model: Any,
+        X: Table,
+        *,
+        scale: str = "output",
+        weights: Any = None,
+        n_samples: int | None = None,
+        output: Hashable = None,
+        categorical: Sequence[Hashable] = (),
+        groups: Groups | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        check_budget(n_samples, self.max_samples)
+        X = self._connect(model, X, output, scale, random_state)
+        with _refusing():
+            trees_behind(self.model)
+        self.schema, shares = (
+            Schema(X, categorical=categorical, groups=groups),
+            check_weights(weights, X),
+        )
+        self._rows, self._weights = self.schema.encode(X)[shares > 0], shares[shares > 0]
+        a_donor = 2 * len(self.schema)
+        n_samples = _DONORS * a_donor if n_samples is None else n_samples
+        self.n_samples = check_count("n_samples", n_samples, minimum=_LEAST_DONORS * a_donor)
+        rng = derive_rng(0, "spread")  # exact results do not depend on the seed
+        self._typical = rng.choice(len(self._rows), _ROWS_FOR_THE_SPREAD, p=self._weights)
+        with _refusing():
+            self._reading = self._read(self.schema, self._rows[:0])
+
+    def seconds(self, n_rows: int) -> float:
+        """A rough time for so many rows' exact values."""
+        return self._reading.exact.seconds(n_rows + _ROWS_FOR_THE_SPREAD)
+
+    @property
+    def seconds_a_query(self) -> float:
+        """A rough time for the model itself to answer about one row."""
+        return self._reading.exact.seconds_a_query
+
+    def _read(self, schema: Schema, more: FloatArray) -> _Reading:
+        """Read the model for the background and these rows, and check it on mixtures of them."""
+        rows, rng = np.vstack([self._rows, more]), derive_rng(self._seed, "checks")
+        trees = TreeModel(self.model, schema, rows)
+        owners = trees.owners(schema, rows, trees.binned, rng)
+        picks = rng.integers(len(rows), size=(2, _ROWS_TO_CHECK))
+        keep = rng.random((_ROWS_TO_CHECK, len(schema))) < rng.random((_ROWS_TO_CHECK, 1))
+        mixed = np.where(keep.T[owners], trees.binned[:, picks[0]], trees.binned[:, picks[1]])
+        reply = self.model.ask(schema.decode(np.where(keep, *rows[picks])))
+        trees.check(trees.ensemble.bins.sums(mixed), reply)
+        background = np.ascontiguousarray(trees.binned[:, : len(self._rows)])
+        # A constant column affects no feature's value, whichever it is counted with.
+        exact = ExactShapley(
+            trees.ensemble.bins, owners.clip(0), len(schema), background, self._weights
+        )
+        return _Reading(trees, owners, background, exact)
+
+    def _reading_for(self, schema: Schema, rows: FloatArray) -> tuple[_Reading, np.ndarray]:
+        """The reading that holds for these rows too, and their bins."""
+        reading = self._reading
+        try:
+            binned = reading.trees.bins_of(schema, rows)
+            both = np.vstack([rows, self._rows[self._typical]])
+            both_binned = np.hstack([binned, reading.background[:, self._typical]])
+            owners = reading.trees.owners(
+                schema, both, both_binned, derive_rng(self._seed, "checks")
+            )
+            if ((owners == reading.owners) | (owners < 0)).all():
+                return reading, binned
+        except Unreadable:  # the rows may only have a category that is new
+            pass
+        reading = self._read(schema, rows)
+        return reading, np.ascontiguousarray(reading.trees.binned[:, len(self._rows) :])
+
+    def _explain_alike(self, X: Table) -> list[Explained]:
+        schema = self.schema.admit(X)
+        rows = schema.encode(X)
+        with _refusing():
+            reading, binned = self._reading_for(schema, rows)
+            parts = batches(*rows.shape)
+            reply = np.concatenate([self.model.ask(schema.decode(rows[part])) for part in parts])
+            sums = reading.trees.ensemble.bins.sums(binned)
+            reading.trees.check(sums, reply)
+        outputs = self.model.outputs(reply)
+        exact = reading.exact(np.hstack([binned, reading.background[:, self._typical]]))
+        exact, typical = np.split(exact.transpose(0, 2, 1), [len(rows)], axis=1)
+        n_rows = effective_rows(self._weights)
+        walks = TreeWalks(
+            reading.trees.ensemble.bins,
+            reading.owners.clip(0),
+            reading.background,
+            self._weights,
+            binned,
+        )
+
+        values, variance, between = np.zeros((3, *rows.shape))
+        predictions, base_values = np.empty((2, len(rows)))
+        for output in dict.fromkeys(outputs):
+            own = np.flatnonzero([each == output for each in outputs])
+            function, slopes = reading.trees.output(output)
+            predictions[own] = function(sums[own].T)
+            known = function, own, sums[own].T, exact[:, own], self._rngs(schema, rows[own])
+            if slopes is None:
+                found, base_values[own] = walks(*known, self.n_samples // (2 * len(schema)))
+                values[own], variance[own], between[own] = found
+                continue
+            values[own] = np.tensordot(slopes, exact[:, own], 1)
+            base_values[own] = function(reading.exact.mean_sums[:, None])
+            if n_rows <= _SMALL_BACKGROUND:
+                between[own] = walks(*known, _LEAST_DONORS)[0][2]
+            else:  # the error is slight, and most of it is the same for every row
+                between[own] = _ROOM_FOR_INTERACTIONS * np.tensordot(slopes, typical, 1).var(axis=0)
+        background = np.sqrt(between / max(n_rows - 1, 1))
+        estimates = map(Estimate, values + 0.0, np.sqrt(variance), base_values, background)
+        return [*zip(outputs, predictions, estimates, strict=True)]
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        raise Unreadable(f"{error} TreeShap cannot explain it, but KernelShap can.") from error
