@@ -1,5 +1,6 @@
 # Every target installs what it needs into .venv first, and is offline from then on.
 PYTHON ?= python3
+BENCH_PYTHON ?= python3.12
 JOBS ?= 2
 BIN := .venv/bin
 
@@ -31,8 +32,8 @@ newest:
 	.venv-newest/bin/python -m pip install --quiet --editable ".[test]"
 	.venv-newest/bin/pytest -n $(JOBS)
 
-bench: .venv/.dev
-	$(BIN)/pytest tests/benchmarks --benchmark-quiet -k "$(ONLY)"
+bench: .venv-bench/.installed
+	.venv-bench/bin/pytest tests/benchmarks --benchmark-quiet -k "$(ONLY)"
 
 calibrate: .venv/.dev
 	$(BIN)/pytest -m accuracy -sv
@@ -51,6 +52,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # The tests also need torch and ctgan, which are large, so the demo goes without.
 .venv/.dev: .venv/.installed
 	$(INSTALL) ".[dev]"
+	touch $@
+
+# The newest shapiq, which is a peer, needs Python 3.12.
+.venv-bench/.installed: pyproject.toml constraints.txt
+	$(BENCH_PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	touch $@
 
 .venv-mlflow/.installed: tests/serving/requirements.txt

@@ -37,6 +37,7 @@ nav:
       - threat-model.md
   - Explain:
       - explainers.md
+      - tree-shap.md
       - real-rows.md
       - generators.md
       - tables-and-models.md

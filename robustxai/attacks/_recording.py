@@ -18,6 +18,7 @@ from robustxai.core.types import BoolArray, FloatArray, IntArray, Table
 NO_ROW = -1
 _KEPT = 12_000
 _MIN_ROWS = 40
+_JITTER = 1e-6
 
 
 class _Recording(Deployed):
@@ -27,8 +28,11 @@ class _Recording(Deployed):
 
     def __call__(self, X: Table) -> FloatArray:
         X = as_rows(X)
-        self._sent.append(self._schema.admit(X).encode(X))
-        return super().__call__(X)
+        self._sent.append(rows := self._schema.admit(X).encode(X))
+        # A scaffold's answer depends on every column. An explainer that found some of them unread
+        # would send this model other queries than it will send the scaffold.
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(rows), index=False).to_numpy()
+        return (1 - _JITTER) * super().__call__(X) + _JITTER * hashes / 2.0**64
 
     def flush(self) -> FloatArray:
         sent, self._sent = np.concatenate(self._sent), self._sent[:1]

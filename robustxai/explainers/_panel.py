@@ -22,8 +22,9 @@ _CANDIDATES = 4096
 _MOST_FEATURES_TO_BALANCE = 100
 _OUTPUT_WEIGHT = 0.4
 _LEAST_PARTNERS = 4
-#: A change this many standard deviations out counts as a rare effect, which a panel may miss.
-_RARE = 5
+_RIDGE = 3.0
+#: A panel may miss an effect that it expects in fewer donors than this.
+_RARE_DONORS = 2.5
 _ROOM_FOR_RARE = 3
 #: All rows share the offset's error, so one unlucky draw would leave a feature short in every row.
 _SHARED_ERROR = 2
@@ -56,6 +57,7 @@ class Panel:
         rng: np.random.Generator,
     ) -> None:
         self._box, self._baseline, self._players = box, baseline, players
+        self._categorical = schema.categorical
         self._choose_members(schema, effects * players, size, rng)
         n_partners = n_queries // (2 * int(players.sum()) * len(self.members))
         self._choose_partners(max(n_partners, _LEAST_PARTNERS), rng)
@@ -143,22 +145,30 @@ class Panel:
         walked = self._walked_values(output)
         left = walked - (terms[self.members, None] - terms[self._partners])
         importances, n = self._importances[:, :, None], self._partners.shape[1]
-        own_values = terms[self.members] + (importances * left).mean(axis=1)
-        variance = weights**2 @ (importances * left).var(axis=1, ddof=1) / n
 
         def mean(samples: FloatArray) -> FloatArray:
             return weights @ (importances * samples).mean(axis=1)
 
-        changes = np.abs(left - np.median(left, axis=1, keepdims=True))
-        spread = mean(changes**2)
+        # Those terms are averaged over the whole support, and the rest over the baseline's rows.
+        variance = np.zeros(len(self._players))
         if not baseline.whole:
-            variance += spread / len(baseline.rows)
+            variance += mean((left - left.mean(axis=1, keepdims=True)) ** 2) / len(baseline.rows)
+        held_out = left.copy()
+        for j in np.flatnonzero(self._players).tolist():
+            column = indicators(baseline.rows[:, j], baseline.weights, self._categorical[j])
+            others = np.column_stack([terms[:, j], baseline.residuals(output)])
+            left[:, :, j], held_out[:, :, j] = self._less_controls(left[:, :, j], column, others)
+        own_values = terms[self.members] + (importances * left).mean(axis=1)
+        variance += weights**2 @ (importances * held_out).var(axis=1, ddof=1) / n
+        changes = np.abs(held_out - np.median(held_out, axis=1, keepdims=True))
+        spread = mean(changes**2)
         values, level = weights @ own_values, baseline[output]
         shares = (
             variance / variance.sum() if variance.any() else self._players / self._players.sum()
         )
         values += shares * (weights @ level.scores[self.members] - level.mean - values.sum())
-        rare = mean(np.maximum(changes - _RARE * np.sqrt(spread), 0))
+        # No commoner effect than that can make a change that is so many standard deviations out.
+        rare = mean(np.maximum(changes - np.sqrt(spread * len(weights) / _RARE_DONORS), 0))
         variance = _SHARED_ERROR * variance + (_ROOM_FOR_RARE * rare) ** 2
         # Room for one more change as large as the feature's largest, in a row not yet asked about.
         # Where none was seen, any may be.
@@ -171,6 +181,28 @@ class Panel:
         return _Offset(
             values, variance, np.array([*map(self._contrasts, range(len(known)), known)])
         )
+
+    def _less_controls(
+        self, samples: FloatArray, column: np.ndarray, others: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Take out what the partners' own cells predict, by a regression on controls of mean 0.
+
+        Among correlated features the surrogate may have put an effect in the wrong one's term.
+        The second result is as if each sample had been left out of the regression.
+        """
+        others = others - self._baseline.weights @ others
+        others /= np.maximum(np.sqrt(self._baseline.weights @ others**2), 1e-300)
+        controls = np.concatenate([column[self._partners], others[self._partners]], axis=2)
+        roots = self._importances[:, :, None] ** 0.5
+        both = np.concatenate([controls, samples[:, :, None]], axis=2)
+        both -= (both * roots**2).sum(axis=1, keepdims=True) / (roots**2).sum(axis=1, keepdims=True)
+        both = (both * roots).reshape(-1, both.shape[2])
+        design, response = both[:, :-1], both[:, -1]
+        pulls = np.linalg.solve(design.T @ design + _RIDGE * np.eye(design.shape[1]), design.T)
+        slopes, leverages = pulls @ response, np.einsum("ij,ji->i", design, pulls)
+        left = samples - controls @ slopes
+        extra = (response - design @ slopes) * leverages / (1 - leverages)
+        return left, left + extra.reshape(samples.shape) / roots[:, :, 0]
 
     def _contrasts(self, j: int, known: FloatArray) -> FloatArray:
         """The third of all contrasts between members that are best balanced for this feature.

@@ -94,6 +94,7 @@ class Lime(GeneratorExplainer):
         strata = self._strata[:n] if masked else self._strata[:n, :0]
         # Redrawing an extreme cell is one long step. It must count, or the cell gets no slope.
         design, distances = self._design(row, neighbours, strata, _MAX_STEP if masked else np.inf)
+        unread &= design[:, : len(row)].any(axis=0)  # a cell that never changed is not cleared
         design[:, np.flatnonzero(unread)] = 0
         scores = np.append(case.prediction, (yield neighbours))
 

@@ -6,7 +6,7 @@ import lightgbm
 import pandas as pd
 from sklearn.datasets import make_classification
 
-from benchmarks.racers import alone
+from benchmarks.stopwatch import alone
 
 COMMAND = """
 import contextlib, sys

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import robustxai as rx
-from benchmarks.racers import alone
+from benchmarks.stopwatch import alone
 
 MODELS = {
     "lightgbm": lightgbm.LGBMClassifier(n_estimators=200, n_jobs=1, verbose=-1),

@@ -98,10 +98,10 @@ def test_standard_errors_match_the_spread_between_seeds(generator):
     assert_allclose(stated, np.std([r.values[0] for r in results], axis=0), rtol=0.15)
 
 
-def test_an_unread_category_gets_no_effect_from_curvature_elsewhere():
+def test_a_barely_read_category_gets_no_effect_from_curvature_elsewhere():
     X = np.column_stack([gaussian(20_000, 4), np.arange(20_000) % 2])
     rows = np.column_stack([0.3 * gaussian(200, 4, seed=1), np.zeros(200)])
-    result = rx.Lime(lambda Z: (Z[:, :4] ** 2).sum(axis=1), X)(rows)
+    result = rx.Lime(lambda Z: (Z[:, :4] ** 2).sum(axis=1) + Z[:, 4] / 1e6, X)(rows)
     assert 0.90 <= np.mean(np.abs(result.values[:, 4]) <= 1.96 * result.stderr[:, 4]) <= 0.99
 
 

@@ -81,6 +81,7 @@ def test_marginal_copies_whole_rows_in_their_own_proportions():
     X = np.array([[0.0, 5], [1, np.nan], [1, np.nan], [2, 7]])
     marginal = rx.generators.get("marginal").fit(X)
     rows, weights = marginal.support()
+    rows, weights = rows[np.argsort(rows[:, 0])], weights[np.argsort(rows[:, 0])]
     assert_allclose(marginal.schema.decode(rows), X[[0, 1, 3]])
     assert_allclose(weights, [0.25, 0.5, 0.25])
     sample = marginal.sample(20_000)

@@ -1,0 +1,76 @@
+"""The time for each query, on a model so fast that the explainer's own work shows."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import shap
+from lime.lime_tabular import LimeTabularExplainer
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
+
+import robustxai as rx
+from benchmarks.stopwatch import alone, timed
+
+
+def lime(f, X, rows):
+    explainer = LimeTabularExplainer(X, mode="regression", discretize_continuous=False)
+    found = (explainer.explain_instance(row, f, num_features=len(row)) for row in rows)
+    return [[weight for _, weight in sorted(one.as_map()[1])] for one in found]
+
+
+def kernel(f, X, rows):
+    return shap.KernelExplainer(f, shap.kmeans(X, 10)).shap_values(rows, silent=True)
+
+
+def sampling(f, X, rows):
+    return shap.SamplingExplainer(f, X).shap_values(rows, silent=True)
+
+
+#: The peer, how many rows it gets, and ours.
+RACES = {
+    "lime without binning": (lime, 200, rx.Lime),
+    "KernelExplainer on 10 centres": (kernel, 200, rx.KernelShap),
+    "SamplingExplainer": (sampling, 20, rx.Ime),
+}
+
+
+@pytest.mark.parametrize("name", RACES)
+def test_each_query(name, report):
+    (peer, n_rows, kind), (X, y) = RACES[name], load_breast_cancer(return_X_y=True)
+    model, asked = LogisticRegression().fit(X := scale(X), y), []
+
+    def f(rows):
+        asked.append(len(rows))
+        return model.predict_proba(rows)[:, 1]
+
+    def lap(explain, n_rows):
+        explain(f, X, X[:2])  # which loads what is compiled
+        asked.clear()
+        values, seconds = timed(partial(explain, f, X, X[:n_rows]), laps=3)
+        return np.abs(values[:20]).mean(axis=0), 1e9 * seconds / (sum(asked) / 3)
+
+    theirs, their_time = lap(peer, n_rows)
+    ours, our_time = lap(lambda f, X, rows: kind(f, X)(rows).values, len(X))
+    times = {"peer ns": their_time, "our ns": our_time, "times as fast": their_time / our_time}
+    report("For each query", peer=name, ours=kind.__name__, **times)
+    assert np.corrcoef(theirs, ours)[0, 1] > 0.8
+
+
+LARGE = """
+import robustxai as rx
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+X, y = make_classification(100_000, 30, n_informative=10, random_state=0)
+model = LogisticRegression().fit(X, y)
+threadpool_limits(1)
+"""
+
+
+@pytest.mark.parametrize(("rows", "jobs"), [(1000, 1), (100_000, 1), (100_000, 2)])
+def test_many_rows(rows, jobs, report):
+    figures = alone(LARGE, f"assert len(rx.explain(model, X, X[:{rows}], jobs={jobs})) == {rows}")
+    report("KernelShap on a table of 100,000 rows", rows=rows, jobs=jobs, **figures)
