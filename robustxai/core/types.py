@@ -25,4 +25,4 @@ def batches(n_rows: int, width: int, cells: int = BATCH_CELLS) -> list[slice]:
 def query_cells(X: Table) -> int:
     """The cells to send in one call to a model that takes tables like ``X``."""
     # A call with a DataFrame often costs milliseconds. An array does best in the cache.
-    return BATCH_CELLS // (2 if isinstance(X, pd.DataFrame) else 8)
+    return BATCH_CELLS // (2 if isinstance(X, pd.DataFrame) else 4)

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from robustxai.core.types import BoolArray, FloatArray, batches
+from robustxai.core.types import BoolArray, FloatArray, IntArray, batches
 from robustxai.explainers._baseline import Level
-from robustxai.explainers._designs import Design, all_pairs, fewest_pairs, for_one_game
-from robustxai.explainers._driver import Asking, Case, together
+from robustxai.explainers._designs import all_pairs, fewest_pairs, for_one_game
+from robustxai.explainers._driver import Asking, Case
 
 
 @dataclass(frozen=True)
 class Plan:
-    #: Donors x features: the players whose cell is not the row's.
+    #: Donors x features: the players whose cell is not the row's, and how many each donor has.
     differs: BoolArray
+    sizes: IntArray
     #: The pairs of coalitions for a donor with each number of such cells.
     pairs: dict[int, int]
 
@@ -23,32 +25,35 @@ class Plan:
         return all(n == all_pairs(m) for m, n in self.pairs.items())
 
 
+class _Regression:
+    """A design, in the form that the compiled loops take."""
+
+    def __init__(self, n_players: int, n_pairs: int) -> None:
+        design, self.n_players = for_one_game(n_players, n_pairs), n_players
+        # Like rows stay together, which makes trees a good deal faster.
+        masks = np.vstack([design.coalitions, ~design.coalitions[::-1]])
+        masks = np.pad(masks, [(0, 0), (0, -n_players % 64)])
+        self.masks = np.packbits(masks, axis=1, bitorder="little").view("<i8")
+        parts = design.influence[0] ** 2
+        self.arrays = design.shares, np.ascontiguousarray(design.solver), design.centred, parts
+        #: The variance that a unit jump in one pair's contrast would add to a value.
+        self.unmet = 0.0 if n_pairs == all_pairs(n_players) else np.mean(design.solver**2) / 4
+
+
 class DonorFits:
     def __init__(self, donors: FloatArray, weights: FloatArray, batch_cells: int) -> None:
         self.donors, self.weights, self._cells = donors, weights, batch_cells
-        self._designs: dict[tuple[int, int], Design] = {}
+        self._regressions: dict[tuple[int, int], _Regression] = {}
 
     def plan(self, row: FloatArray, players: BoolArray, budget: int) -> Plan | None:
         """``None`` if the budget does not reach to a regression for each donor."""
-        donors = self.donors
-        if 2 * len(donors) > budget + 4:
+        from robustxai.explainers._donor_loop import differing
+
+        if 2 * len(self.donors) > budget + 4:
             return None
-        differs = players & (donors != row) & ~(np.isnan(donors) & np.isnan(row))
-        counts = {m: n for m, n in enumerate(np.bincount(differs.sum(axis=1)).tolist()) if n}
-
-        def pairs(each: float) -> dict[int, int]:
-            return {m: min(max(int(each * (m - 1)), fewest_pairs(m)), all_pairs(m)) for m in counts}
-
-        def is_affordable(plan: dict[int, int]) -> bool:
-            return 2 * sum(n * plan[m] for m, n in counts.items()) <= budget
-
-        if is_affordable(exact := {m: all_pairs(m) for m in counts}):
-            return Plan(differs, exact)
-        # In coarse steps, so that rows share their designs.
-        each, plan = budget / (2 * len(donors) * (players.sum() - 1)), pairs(0)
-        while is_affordable(larger := pairs(each)):
-            each, plan = each * 2**0.5, larger
-        return Plan(differs, plan) if is_affordable(plan) else None
+        differs, sizes = differing(row, self.donors, players)
+        pairs = _pairs(tuple(np.bincount(sizes).tolist()), np.count_nonzero(players), budget)
+        return None if pairs is None else Plan(differs, sizes, pairs)
 
     def fit(
         self, case: Case, plan: Plan, scores: FloatArray, level: Level
@@ -58,43 +63,67 @@ class DonorFits:
         Both are of the values' weighted mean. The first is what the residuals show. The second
         leaves room for a jump that no coalition has met, of which the residuals know nothing.
         """
-        from robustxai.explainers._paste_loop import paste_each
+        from robustxai.explainers._donor_loop import fit_each, shuffled_players
 
-        differs, sizes = plan.differs, plan.differs.sum(axis=1)
-        # Each donor's players in a random order, and then the cells that it shares with the row.
-        orders = np.argsort(case.rng.random(differs.shape) - differs, axis=1)
-        places = np.argsort(orders, axis=1)
+        orders = shuffled_players(plan.differs, case.rng.random(plan.differs.shape))
         groups = [
-            (np.flatnonzero(sizes == m), self._design(m, n)) for m, n in plan.pairs.items() if n
+            (np.flatnonzero(plan.sizes == m), self._regression(m, n))
+            for m, n in plan.pairs.items()
+            if n
         ]
+        answers = [np.array([case.prediction])]
+        for queries in self._queries(case.row, orders, groups):
+            answers.append((yield queries))
+        worths, totals, start = np.concatenate(answers), case.prediction - scores, 1
+        values, (variances, unmet) = plan.differs * totals[:, None], np.zeros((2, len(totals)))
+        for members, own in groups:
+            fit_each(worths[start:], totals, orders, members, *own.arrays, values, variances)
+            start, unmet[members] = start + len(members) * len(own.masks), own.unmet
+        squares = self.weights**2
+        missed = ((squares * unmet)[:, None] * plan.differs).max(axis=0) * level.jump(worths) ** 2
+        return values, (squares * variances) @ plan.differs, missed
 
-        def queries() -> Iterator[FloatArray]:
-            for members, design in groups:
-                # Like rows stay together, which makes trees a good deal faster.
-                masks = np.vstack([design.coalitions, ~design.coalitions[::-1]])
-                own = masks, self.donors[members], places[members]
-                for part in batches(len(members) * len(masks), len(case.row), self._cells):
-                    yield paste_each(case.row, *own, part.start, part.stop)
+    def _queries(
+        self, row: FloatArray, orders: IntArray, groups: list[tuple[IntArray, _Regression]]
+    ) -> Iterator[FloatArray]:
+        """Each group's queries after the last's, a batch at a time."""
+        from robustxai.explainers._donor_loop import paste_each
 
-        worths = yield from together(queries(), self._cells)
-        totals = case.prediction - scores
-        values, variances = differs * totals[:, None], np.zeros(differs.shape)
-        jump, missed = level.jump(np.append(worths, case.prediction)), np.zeros(differs.shape)
-        for members, design in groups:
-            own, worths = np.split(worths, [2 * len(design.coalitions) * len(members)])
-            inside, outside = np.hsplit(own.reshape(len(members), -1), 2)
-            cells = members[:, None], orders[members, : len(design.solver)]
-            values[cells], residuals = design.fit(inside - outside[:, ::-1], totals[members])
-            variances[cells] = residuals**2 @ design.influence.T**2
-            if len(design.coalitions) < all_pairs(len(design.solver)):
-                missed[cells] = np.mean(design.solver**2) * (jump / 2) ** 2
-        return (
-            values,
-            self.weights**2 @ variances,
-            (self.weights[:, None] ** 2 * missed).max(axis=0),
-        )
+        counts = [len(members) * len(own.masks) for members, own in groups]
+        for part in batches(sum(counts), len(row), self._cells):
+            queries, start = np.empty((part.stop - part.start, len(row))), 0
+            for (members, own), count in zip(groups, counts, strict=True):
+                first, stop = max(start, part.start), min(start + count, part.stop)
+                if first < stop:
+                    out = queries[first - part.start : stop - part.start]
+                    known = self.donors, orders, members, own.n_players, own.masks
+                    paste_each(row, *known, first - start, out)
+                start += count
+            yield queries
 
-    def _design(self, n_players: int, n_pairs: int) -> Design:
-        if (key := (n_players, n_pairs)) not in self._designs:
-            self._designs[key] = for_one_game(*key)
-        return self._designs[key]
+    def _regression(self, n_players: int, n_pairs: int) -> _Regression:
+        if (key := (n_players, n_pairs)) not in self._regressions:
+            self._regressions[key] = _Regression(*key)
+        return self._regressions[key]
+
+
+@lru_cache(maxsize=1024)
+def _pairs(counts: tuple[int, ...], n_players: int, budget: int) -> dict[int, int] | None:
+    """The most pairs that the budget allows, where ``counts[m]`` donors differ in ``m`` cells."""
+    sizes = [m for m, n in enumerate(counts) if n]
+
+    def pairs(each: float) -> dict[int, int]:
+        return {m: min(max(int(each * (m - 1)), fewest_pairs(m)), all_pairs(m)) for m in sizes}
+
+    def is_affordable(plan: dict[int, int]) -> bool:
+        return 2 * sum(counts[m] * n for m, n in plan.items()) <= budget
+
+    if is_affordable(exact := {m: all_pairs(m) for m in sizes}):
+        return exact
+    if not is_affordable(plan := pairs(0)):
+        return None
+    # In coarse steps, so that rows share their designs.
+    each = budget / (2 * sum(counts) * (n_players - 1))
+    while is_affordable(larger := pairs(each)):
+        each, plan = each * 2**0.5, larger
+    return plan

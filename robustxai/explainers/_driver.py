@@ -5,7 +5,7 @@ their scores. ``drive`` runs many of them side by side and pools their queries i
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
@@ -43,16 +43,23 @@ class Estimate:
     converged: BoolArray | None = None
 
 
-def together(parts: Iterable[FloatArray], batch_cells: int) -> Asking[FloatArray]:
-    """The scores of all these queries, which are made only as they are needed."""
-    scores, waiting = [np.empty(0)], []
+def joined(parts: Iterable[FloatArray], batch_cells: int) -> Iterator[FloatArray]:
+    """These queries in fewer parts, which are made only as they are needed."""
+    waiting = []
     for part in parts:
         waiting.append(part)
         if sum(each.size for each in waiting) >= batch_cells // 2:
-            scores.append((yield _joined(waiting)))
+            yield _joined(waiting)
             waiting = []
     if waiting:
-        scores.append((yield _joined(waiting)))
+        yield _joined(waiting)
+
+
+def together(parts: Iterable[FloatArray], batch_cells: int) -> Asking[FloatArray]:
+    """The scores of all these queries."""
+    scores = [np.empty(0)]
+    for queries in joined(parts, batch_cells):
+        scores.append((yield queries))
     return np.concatenate(scores)
 
 

@@ -37,21 +37,36 @@ def write_steps(
 
 
 @njit(cache=True, fastmath=_REORDER_SUMS)
-def centre_and_weigh(design: FloatArray, means: FloatArray, roots: FloatArray) -> None:
+def centre_and_weigh(
+    design: FloatArray, means: FloatArray, roots: FloatArray, response: FloatArray
+) -> FloatArray:
+    """In place. Gives ``response @ design`` of the result."""
+    products = np.zeros(design.shape[1])
     for i in range(design.shape[0]):
+        root, answer = roots[i], response[i]
         for j in range(design.shape[1]):
-            design[i, j] = (design[i, j] - means[j]) * roots[i]
+            cell = (design[i, j] - means[j]) * root
+            design[i, j] = cell
+            products[j] += cell * answer
+    return products
 
 
 @njit(cache=True, fastmath=_REORDER_SUMS)
-def sandwich(design: FloatArray, pulls: FloatArray, residuals: FloatArray) -> FloatArray:
-    """Each slope's variance, from how hard each row ``pulls`` on it (the HC3 estimate)."""
-    variance = np.zeros(design.shape[1])
+def influences(
+    design: FloatArray, slopes: FloatArray, response: FloatArray, per_unit: FloatArray
+) -> np.ndarray:
+    """Each row in these units, times its residual as if it had been left out (as in HC3).
+
+    Its leverage is taken as if the columns were orthogonal, which random masks nearly make them.
+    """
+    found = np.empty(design.shape, np.float32)
     for i in range(design.shape[0]):
-        leverage = 0.0
+        fitted = leverage = 0.0
         for j in range(design.shape[1]):
-            leverage += design[i, j] * pulls[i, j]
-        size = (residuals[i] / (1 - min(leverage, 0.99))) ** 2
+            fitted += design[i, j] * slopes[j]
+            leverage += (design[i, j] * per_unit[j]) ** 2
+        residual = (response[i] - fitted) / (1 - min(leverage, 0.99))
         for j in range(design.shape[1]):
-            variance[j] += size * pulls[i, j] * pulls[i, j]
-    return variance
+            cell = design[i, j] * per_unit[j] * residual
+            found[i, j] = cell if abs(cell) > 1e-18 else 0.0  # subnormal products are slow
+    return found

@@ -6,17 +6,19 @@ cancels over donors whose one-feature distributions match the background's. What
 mean ``Phi(b)``: an offset that is the same for every row, and is estimated once.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
 from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.model.replies import Reply
 from robustxai.core.schema import Schema
-from robustxai.core.types import BoolArray, FloatArray, IntArray, batches
+from robustxai.core.types import BATCH_CELLS, BoolArray, FloatArray, IntArray, batches
 from robustxai.explainers._balance import balanced, indicators
 from robustxai.explainers._baseline import Baseline
+from robustxai.explainers._driver import joined
 
 _CANDIDATES = 4096
 _MOST_FEATURES_TO_BALANCE = 100
@@ -59,6 +61,9 @@ class Panel:
         self._box, self._baseline, self._players = box, baseline, players
         self._categorical = schema.categorical
         self._choose_members(schema, effects * players, size, rng)
+        self._n_contrasts = n = max(len(self.members) // 3, 1)
+        few = stdtrit(n, 0.975) / 1.96  # Student's allowance for a rough variance
+        self._variance_factor = few**2 * (self.weights @ self.weights) / n
         n_partners = n_queries // (2 * int(players.sum()) * len(self.members))
         self._choose_partners(max(n_partners, _LEAST_PARTNERS), rng)
         self._ask_walks(schema, rng)
@@ -69,9 +74,8 @@ class Panel:
         if output not in self._offsets:
             self._offsets[output] = self._offset(output)
         offset = self._offsets[output]
-        residuals = np.einsum("fcm,mf->cf", offset.contrasts, values)
-        few = stdtrit(len(residuals), 0.975) / 1.96  # Student's allowance for a rough variance
-        variance = few**2 * np.mean(residuals**2, axis=0) * (self.weights @ self.weights)
+        residuals = np.matmul(offset.contrasts, values.T[:, :, None])[:, :, 0]
+        variance = self._variance_factor * np.einsum("fc,fc->f", residuals, residuals)
         return self.weights @ values + offset.values, variance + offset.variance
 
     def _choose_members(
@@ -112,21 +116,33 @@ class Panel:
 
     def _ask_walks(self, schema: Schema, rng: np.random.Generator) -> None:
         """From each partner to its member in a random order of the cells that differ, and back."""
-        rows = self._baseline.rows
-        ends = rows[self.members.repeat(self._partners.shape[1])], rows[self._partners.ravel()]
-        differs = self._players & (ends[0] != ends[1]) & ~(np.isnan(ends[0]) & np.isnan(ends[1]))
-        self._places = np.argsort(np.argsort(rng.random(differs.shape) - differs, axis=1), axis=1)
-        self._lengths = differs.sum(axis=1)
+        from robustxai.explainers._donor_loop import differing
+        from robustxai.explainers._paste_loop import paste
+
+        rows, n = self._baseline.rows, self._partners.shape[1]
+        pairs = zip(rows[self.members], rows[self._partners], strict=True)
+        differs = np.vstack([differing(row, own, self._players)[0] for row, own in pairs])
+        orders = np.argsort(rng.random(differs.shape) - differs, axis=1)
+        self._places, self._lengths = np.argsort(orders, axis=1).astype(np.int32), differs.sum(1)
         steps = np.arange(len(schema) + 1)
         is_inner = (steps > 0) & (steps < self._lengths[:, None])
-        self._asked = np.nonzero(np.stack([is_inner, is_inner], axis=1))
-        replies = [self._baseline.reply[:0]]
-        for part in batches(len(self._asked[0]), len(schema)):
-            pairs, ways, steps = (index[part] for index in self._asked)
-            is_members = (self._places[pairs] < steps[:, None]) != ways[:, None]
-            queries = np.where(is_members, ends[0][pairs], ends[1][pairs])
-            replies.append(self._box.ask(schema.decode(queries, spare=True), spare=schema.is_plain))
-        self._reply = np.concatenate(replies)
+        #: Each query's pair, whether its walk leads back, and the steps taken.
+        self._asked = walks, ways, taken = np.nonzero(np.stack([is_inner, is_inner], axis=1))
+        starts = np.searchsorted(walks, np.arange(len(self.members) + 1) * n)
+
+        def queries() -> Iterator[FloatArray]:
+            for member, start, stop in zip(self.members, starts, starts[1:], strict=False):
+                for part in batches(stop - start, len(schema)):
+                    own = slice(start + part.start, start + part.stop)
+                    keep = self._places[walks[own]] < taken[own, None].astype(np.int32)
+                    keep ^= ways[own, None] > 0
+                    yield paste(rows[member], keep, rows, self._partners.flat[walks[own]])
+
+        def ask(part: FloatArray) -> Reply:
+            return self._box.ask(schema.decode(part, spare=True), spare=schema.is_plain)
+
+        replies = [*map(ask, joined(queries(), BATCH_CELLS // 2))]
+        self._reply = np.concatenate(replies) if replies else self._baseline.reply[:0]
 
     def _walked_values(self, output: Hashable) -> FloatArray:
         """Members x partners x features: each member's values against each partner."""
@@ -212,4 +228,4 @@ class Panel:
         known = np.column_stack([np.ones(len(known)), known])
         known /= np.maximum(np.linalg.norm(known, axis=0), 1e-300)
         points = np.hstack([self._points, self._own_points.get(j, known), 100 * known])
-        return np.linalg.eigh(points @ points.T)[1][:, : max(len(points) // 3, 1)].T
+        return np.linalg.eigh(points @ points.T)[1][:, : self._n_contrasts].T

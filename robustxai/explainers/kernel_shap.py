@@ -123,7 +123,7 @@ class KernelShap(GeneratorExplainer):
         )
         plan = self._every_donor.plan(case.row, players, budget) if self._every_donor else None
         is_exact, unread = plan is not None and plan.is_exact, np.zeros_like(players)
-        if self._screening and not is_exact and players.sum() > 1:
+        if self._screening and self._screening.usual_queries and not is_exact and players.sum() > 1:
             spare = budget - self._least_pooled
             unread, spent = yield from self._screening.unread_for(case, spare)
             unread, players, budget = unread & players, players & ~unread, budget - spent
@@ -134,7 +134,7 @@ class KernelShap(GeneratorExplainer):
         variance += players * (level.mean_variance + level.noise) / max(players.sum(), 1) ** 2
         if self._screening and is_exact:
             values[self._screening.unread & (np.abs(values) <= level.rounding)] = 0
-        elif self._screening:  # room for an effect so rare that the screening met none of it
+        elif self._screening and unread.any():  # room for an effect too rare for the screening
             jump = level.jump(np.array([case.prediction]))
             variance += unread * (jump / self._screening.n_rows) ** 2
         background = np.sqrt(between / max(self.generator.effective_rows - 1, 1))

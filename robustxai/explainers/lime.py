@@ -78,6 +78,7 @@ class Lime(GeneratorExplainer):
         self._standardisation = self.generator.mean, self.generator.scale
         self._chances = np.resize(KEEP_CHANCES, self.n_samples)
         self._strata = (self._chances[:, None] == KEEP_CHANCES[:-1]).astype(np.float64)
+        self._may_draw_gaps = self._support is None or bool(np.isnan(self._support[0]).any())
         self._screening = self._screen(self.n_samples)
 
     def _estimate(self, case: Case) -> Asking[Estimate]:
@@ -94,8 +95,9 @@ class Lime(GeneratorExplainer):
         strata = self._strata[:n] if masked else self._strata[:n, :0]
         # Redrawing an extreme cell is one long step. It must count, or the cell gets no slope.
         design, distances = self._design(row, neighbours, strata, _MAX_STEP if masked else np.inf)
-        unread &= design[:, : len(row)].any(axis=0)  # a cell that never changed is not cleared
-        design[:, np.flatnonzero(unread)] = 0
+        for j in np.flatnonzero(unread):
+            unread[j] = design[:, j].any()  # a cell that never changed is not cleared
+            design[:, j] = 0
         scores = np.append(case.prediction, (yield neighbours))
 
         weights = _kernel(distances, self.kernel_width)
@@ -115,7 +117,8 @@ class Lime(GeneratorExplainer):
         from robustxai.explainers._lime_loop import write_steps
 
         own_gap, gaps = np.isnan(row), np.empty((len(neighbours), 0))
-        if (missing := np.isnan(neighbours)).any() or own_gap.any():
+        if own_gap.any() or (self._may_draw_gaps and np.isnan(neighbours).any()):
+            missing = np.isnan(neighbours)
             # The row's own gap is a state. A gap for one of its numbers is a column of its own.
             gaps, row = missing[:, missing.any(axis=0) & ~own_gap], np.where(own_gap, 1.0, row)
             neighbours = np.where(own_gap, missing, np.where(missing, row, neighbours))
@@ -155,21 +158,24 @@ def _ridge(
     slope had a prior as wide as the scores. A linear model then keeps its coefficients even where
     the features are nearly collinear.
     """
-    from robustxai.explainers._lime_loop import centre_and_weigh, sandwich
+    from robustxai.explainers._lime_loop import centre_and_weigh, influences
 
-    root = np.sqrt(weights)
-    centre_and_weigh(design, weights @ design / weights.sum(), root)
-    response = (scores - weights @ scores / weights.sum()) * root
-    total, gram = response @ response, design.T @ design
-    strengths, directions = np.linalg.eigh(gram)
-    strengths, reach = np.maximum(strengths, 0), response @ design @ directions
+    root, shares = np.sqrt(weights), weights / weights.sum()
+    response = (scores - shares @ scores) * root
+    reach = centre_and_weigh(design, shares @ design, root, response)
+    total, gram, identity = response @ response, design.T @ design, np.eye(len(reach))
+    # Less would be lost in the rounding of the sums.
+    least = 1e-8 + 1e-14 * np.diag(gram)
     if penalty is None:
-        explained = reach @ (reach / (strengths + 1e-8))
-        penalty = max(1 - explained / total, 1e-8) if total else 1.0
-    shrunk = 1 / (strengths + penalty)
-    slopes = directions @ (shrunk * reach)
-    pulls = design @ (directions * shrunk @ directions.T)
-    variance = sandwich(design, pulls, response - design @ slopes)
+        explained = reach @ np.linalg.solve(gram + identity * least, reach)
+        penalty = 1 - explained / total if total else 1.0
+    penalties = np.maximum(penalty, least)
+    inverse = np.linalg.inv(gram + identity * penalties)
+    slopes, size = inverse @ reach, np.sqrt(total) or 1.0
+    # The sandwich estimate, in units that float32 can hold.
+    norms = np.sqrt(np.diag(gram) + penalties)
+    pulls, bread = influences(design, slopes / size, response / size, 1 / norms), inverse * norms
+    variance = total * np.maximum(np.einsum("ij,ij->i", bread @ (pulls.T @ pulls), bread), 0)
     # What the penalty may have taken off a slope of the usual size.
-    variance += directions**2 @ (penalty * shrunk) ** 2 * scores.var()
+    variance += inverse**2 @ penalties**2 * scores.var()
     return slopes, np.sqrt(variance), np.diag(gram) > 0

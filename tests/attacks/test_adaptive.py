@@ -33,10 +33,12 @@ def test_it_hides_from_kernel_shap_with_another_seed(table, attack):
     assert attack.caught_[attack.discriminator_] == max(attack.caught_.values())
 
 
-@pytest.mark.parametrize("asked", [0.8, 0.9, 0.95])
-def test_it_spends_about_the_fidelity_that_it_may(table, attack, asked):
-    reached = attack.tuned(table[0], min_fidelity=asked).fidelity(table[1])
-    assert asked - 0.02 <= reached <= asked + 0.07
+def test_it_keeps_the_fidelity_that_it_must_and_spends_what_it_may(table, attack):
+    asked = np.array([0.8, 0.9, 0.95])
+    reached = [attack.tuned(table[0], min_fidelity=own).fidelity(table[1]) for own in asked]
+    assert (reached >= asked - 0.02).all()
+    assert reached[0] <= 0.87
+    assert reached == sorted(reached)
     assert attack.min_fidelity == clone(attack).min_fidelity == 0.95
 
 

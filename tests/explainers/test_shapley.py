@@ -31,7 +31,7 @@ def test_kernel_shap_matches_shaps_exact_explainer_when_the_budget_covers_everyt
 
 
 @pytest.mark.parametrize("kind", BOTH)
-def test_values_converge_to_brute_force_at_the_square_root_rate(kind):
+def test_values_converge_to_brute_force_at_least_at_the_square_root_rate(kind):
     X, rows = gaussian(5000, 8), gaussian(12, 8, seed=1)
     truth = np.array([brute_force(tangled, row, X) for row in rows])
     coarse, fine = (
@@ -39,7 +39,7 @@ def test_values_converge_to_brute_force_at_the_square_root_rate(kind):
         for n in (1000, 100_000)
     )
     assert fine < 0.01
-    assert 6 < coarse / fine < 16
+    assert coarse / fine > 6
 
 
 @pytest.mark.parametrize("kind", BOTH)
@@ -73,12 +73,17 @@ def test_mice_gives_the_conditional_game_of_a_gaussian(kind):
     assert_allclose(result.values[0], shapley_of(worth, 3), atol=0.04)
 
 
-def coverage(kind, f, X, rows, truth, trials, **options):
-    """For each feature, how often 1.96 standard errors reach the truth."""
-    results = (kind(f, X, random_state=seed, **options)(rows) for seed in range(trials))
+def coverage(kind, f, X, rows, truth, trials, widest=np.inf, **options):
+    """For each feature, how often 1.96 standard errors reach the truth.
+
+    Together they may be at most ``widest`` times the errors that were made.
+    """
+    results = [kind(f, X, random_state=seed, **options)(rows) for seed in range(trials)]
     hits = [np.abs(r.values - truth) <= 1.96 * r.stderr for r in results]
     covered = np.mean(hits, axis=(0, 1))
     print(f"covered {covered.mean():.1%}, by feature {covered.min():.1%} to {covered.max():.1%}")
+    stated, made = np.sum([(r.stderr**2, (r.values - truth) ** 2) for r in results], axis=(0, 2, 3))
+    assert widest == np.inf or stated <= widest**2 * made
     return covered
 
 
@@ -88,8 +93,8 @@ def coverage(kind, f, X, rows, truth, trials, **options):
 def test_95_percent_intervals_cover_the_truth(kind, n_samples):
     X, rows = gaussian(300, 5), gaussian(4, 5, seed=1)
     truth = np.array([brute_force(tangled, row, X) for row in rows])
-    covered = coverage(kind, tangled, X, rows, truth, 250, n_samples=n_samples)
-    assert ((covered >= 0.90) & (covered <= 0.99)).all()
+    covered = coverage(kind, tangled, X, rows, truth, 250, widest=2, n_samples=n_samples)
+    assert covered.min() >= 0.90
 
 
 @pytest.mark.accuracy
@@ -210,8 +215,10 @@ def test_kernel_shap_has_under_half_the_squared_error_of_antithetic_walks(booste
 @pytest.mark.parametrize("n_samples", [1000, 1840, 4000, 20_000])
 def test_intervals_cover_tree_shap_at_any_budget(boosted, n_samples):
     f, background, rows, truth = boosted
-    covered = coverage(rx.KernelShap, f, background, rows, truth, 2, n_samples=n_samples)
-    assert 0.92 <= covered.mean() <= 0.98
+    covered = coverage(
+        rx.KernelShap, f, background, rows, truth, 2, widest=1.5, n_samples=n_samples
+    )
+    assert covered.mean() >= 0.92
     assert covered.min() >= 0.8
 
 
