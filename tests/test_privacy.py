@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import warnings
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
@@ -173,6 +174,22 @@ def test_a_model_that_fails_is_quoted_without_the_row_that_it_repeats(start):
     assert "ValueError" in said
     assert_clean(said)
     assert whole_rows(command(f"{line} --include-rows", 3))
+
+
+@pytest.mark.parametrize("start", ["verify", "repair"])
+def test_a_note_about_the_table_is_scrubbed_by_the_commands_on_trees_too(start, monkeypatch):
+    lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(
+        X[["pay", "konto"]], X["debt"]
+    ).booster_.save_model("trees.txt")
+    read = rx.io.table_for
+
+    def noting(*arguments, **options):
+        warnings.warn(f"One cell is {X['konto'][0]}.", rx.ReadWarning, stacklevel=1)
+        return read(*arguments, **options)
+
+    monkeypatch.setattr(rx.io, "table_for", noting)
+    line = f"{start} people.csv --model trees.txt --increasing pay"
+    assert "One cell is (hidden)" in CliRunner().invoke(app, line.split()).stderr
 
 
 def test_no_result_holds_an_identifier_or_a_row_though_the_index_is_one(drawn):

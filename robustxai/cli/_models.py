@@ -122,6 +122,8 @@ def explain(
     typer.echo(f"\nAttributions: {out / 'attributions.csv'}")
     typer.echo(f"Reasons: {out / 'reasons.csv'}")
     typer.echo(f"  They {way} the output. If people want it {other}, give --favourable {other}.")
+    if result.explainer == "tree-shap" and scale == "output" and result.stderr.any():
+        typer.echo("  Close ones can differ between seeds. Two-class log-odds (--scale) are exact.")
     typer.echo(f"Report: {page}")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.linalg import norm
 
 from robustxai.core.errors import check_between, check_count
 from robustxai.core.schema import Groups
@@ -16,7 +17,8 @@ from robustxai.generators import Generator
 
 KEEP_CHANCES = (0.9, 0.7, 0.5, 0.3, 0.1)
 _MIN_MEAN_WEIGHT = 0.02
-_MAX_STEP = 3.0  # standard deviations
+_MAX_STEP, _FAR_OUT = 3.0, 100.0  # standard deviations
+_ROWS_FOR_THE_ERRORS = 2000
 
 
 class Lime(GeneratorExplainer):
@@ -76,8 +78,9 @@ class Lime(GeneratorExplainer):
         kernel_width = 0.75 * width**0.5 if kernel_width is None else kernel_width
         self.kernel_width = check_between("kernel_width", kernel_width, 0)
         self._standardisation = self.generator.mean, self.generator.scale
-        self._chances = np.resize(KEEP_CHANCES, self.n_samples)
-        self._strata = (self._chances[:, None] == KEEP_CHANCES[:-1]).astype(np.float64)
+        chances = np.resize(KEEP_CHANCES, self.n_samples)
+        self._limits = _limits(chances, width)
+        self._strata = chances[:, None] == KEEP_CHANCES[:-1]
         self._may_draw_gaps = self._support is None or bool(np.isnan(self._support[0]).any())
         self._screening = self._screen(self.n_samples)
 
@@ -88,7 +91,7 @@ class Lime(GeneratorExplainer):
             n -= spent
         neighbours = self.generator.around(row, draw_seeds(case.rng, n - 1))
         if masked := neighbours is None:
-            keep = random_masks(self._chances[1:n], len(row), case.rng)
+            keep = _masks_under(self._limits[1:n], case.rng)
             neighbours = self._fill(row, keep, self._draws(case.rng, n - 1))
         # Each keep-chance has its own intercept. Otherwise any changed category would stand in
         # for "many cells changed", and a feature that the model never reads would get an effect.
@@ -111,30 +114,40 @@ class Lime(GeneratorExplainer):
         return Estimate(values, stderr, float(weights @ scores / weights.sum()))
 
     def _design(
-        self, row: FloatArray, neighbours: FloatArray, strata: FloatArray, longest: float
-    ) -> tuple[FloatArray, FloatArray]:
+        self, row: FloatArray, neighbours: FloatArray, strata: BoolArray, longest: float
+    ) -> tuple[np.ndarray, FloatArray]:
         """The row and then its neighbours, as steps, gaps and strata, and how far off."""
         from robustxai.explainers._lime_loop import write_steps
 
-        own_gap, gaps = np.isnan(row), np.empty((len(neighbours), 0))
+        own_gap, gaps = np.isnan(row), np.empty((len(neighbours), 0), dtype=bool)
         if own_gap.any() or (self._may_draw_gaps and np.isnan(neighbours).any()):
             missing = np.isnan(neighbours)
             # The row's own gap is a state. A gap for one of its numbers is a column of its own.
             gaps, row = missing[:, missing.any(axis=0) & ~own_gap], np.where(own_gap, 1.0, row)
             neighbours = np.where(own_gap, missing, np.where(missing, row, neighbours))
-        design = np.empty((len(strata), len(row) + gaps.shape[1] + strata.shape[1]))
-        design[0], design[1:, len(row) : len(row) + gaps.shape[1]] = 0, gaps
-        design[:, len(row) + gaps.shape[1] :] = strata
         states, per_unit = self.schema.categorical | own_gap, 1 / self.generator.scale
-        distances = write_steps(row, neighbours, per_unit, states, longest, design[1:])
-        return design, distances + gaps.sum(axis=1)
+        # Cells from donors make a well-conditioned design, for which float32 is enough.
+        is_near = (np.abs(row - self.generator.mean) * per_unit)[~states].max(initial=0) < _FAR_OUT
+        dtype = np.float32 if self._support is not None and is_near else np.float64
+        others = np.hstack([gaps, strata[1:]]) if gaps.size else strata[1:]
+        design = np.empty((len(strata), len(row) + others.shape[1]), dtype)
+        design[0], design[0, len(row) + gaps.shape[1] :] = 0, strata[0]
+        distances = write_steps(row, neighbours, per_unit, states, longest, others, design[1:])
+        return design, distances + gaps.sum(axis=1) if gaps.size else distances
 
 
 def random_masks(chances: FloatArray, width: int, rng: np.random.Generator) -> BoolArray:
     """A row of ``width`` cells for each of ``chances``, each kept by that chance, to 1 in 256."""
-    draws = rng.bit_generator.random_raw(-(-chances.size * width // 8)).view(np.uint8)
-    limits = np.rint(chances * 256 - 1).astype(np.uint8).repeat(width)
-    return (draws[: len(limits)] <= limits).reshape(-1, width)
+    return _masks_under(_limits(chances, width), rng)
+
+
+def _limits(chances: FloatArray, width: int) -> np.ndarray:
+    return np.rint(chances * 256 - 1).astype(np.uint8).repeat(width).reshape(-1, width)
+
+
+def _masks_under(limits: np.ndarray, rng: np.random.Generator) -> BoolArray:
+    draws = rng.bit_generator.random_raw(-(-limits.size // 8)).view(np.uint8)
+    return draws[: limits.size].reshape(limits.shape) <= limits
 
 
 def _kernel(squared_distances: FloatArray, width: float) -> FloatArray:
@@ -150,7 +163,7 @@ def _kernel(squared_distances: FloatArray, width: float) -> FloatArray:
 
 
 def _ridge(
-    design: FloatArray, scores: FloatArray, weights: FloatArray, *, penalty: float | None
+    design: np.ndarray, scores: FloatArray, weights: FloatArray, *, penalty: float | None
 ) -> tuple[FloatArray, FloatArray, BoolArray]:
     """Weighted ridge slopes, their standard errors, and which columns vary. Uses up ``design``.
 
@@ -160,22 +173,27 @@ def _ridge(
     """
     from robustxai.explainers._lime_loop import centre_and_weigh, influences
 
+    def narrow(values: FloatArray) -> np.ndarray:
+        return values.astype(design.dtype, copy=False)
+
     root, shares = np.sqrt(weights), weights / weights.sum()
     response = (scores - shares @ scores) * root
-    reach = centre_and_weigh(design, shares @ design, root, response)
-    total, gram, identity = response @ response, design.T @ design, np.eye(len(reach))
+    size = norm(response, check_finite=False) or 1.0  # which does not underflow
+    response = narrow(response / size)  # so that float32 can hold it
+    centre_and_weigh(design, narrow(shares) @ design, narrow(root))
+    gram, reach = (design.T @ design).astype(np.float64), response @ design
     # Less would be lost in the rounding of the sums.
-    least = 1e-8 + 1e-14 * np.diag(gram)
+    least, identity = 1e-8 + 1e-14 * np.diag(gram), np.eye(len(gram))
     if penalty is None:
-        explained = reach @ np.linalg.solve(gram + identity * least, reach)
-        penalty = 1 - explained / total if total else 1.0
+        penalty = 1 - reach @ np.linalg.solve(gram + identity * least, reach)
     penalties = np.maximum(penalty, least)
     inverse = np.linalg.inv(gram + identity * penalties)
-    slopes, size = inverse @ reach, np.sqrt(total) or 1.0
-    # The sandwich estimate, in units that float32 can hold.
-    norms = np.sqrt(np.diag(gram) + penalties)
-    pulls, bread = influences(design, slopes / size, response / size, 1 / norms), inverse * norms
-    variance = total * np.maximum(np.einsum("ij,ij->i", bread @ (pulls.T @ pulls), bread), 0)
+    slopes, norms = inverse @ reach, np.sqrt(np.diag(gram) + penalties)
+    residuals = response - design @ narrow(slopes)
+    pulls = influences(design, residuals, narrow(1 / norms), _ROWS_FOR_THE_ERRORS)
+    bread, slopes = size * inverse * norms, size * slopes
+    variance = np.maximum(np.einsum("ij,ij->i", bread @ (pulls.T @ pulls), bread), 0)
     # What the penalty may have taken off a slope of the usual size.
     variance += inverse**2 @ penalties**2 * scores.var()
+    variance += (10 * float(np.finfo(design.dtype).eps) * size / norms) ** 2  # and rounding
     return slopes, np.sqrt(variance), np.diag(gram) > 0

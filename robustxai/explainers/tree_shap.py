@@ -22,7 +22,7 @@ from robustxai.trees import ExactShapley
 _ROWS_TO_CHECK = 256
 _ROWS_FOR_THE_SPREAD = 128
 _SMALL_BACKGROUND, _ROOM_FOR_INTERACTIONS = 2000, 2
-_DONORS, _LEAST_DONORS = 128, 16
+_DONORS, _LEAST_DONORS = 256, 16
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class TreeShap(RowExplainer):
     Pipeline steps that work column by column, and raises ``InputError`` for any other. The values
     are exact where the output is a sum of leaves: a forest's probability, most regressors' value,
     and a two-class booster's log-odds. Any other output, such as a booster's probability, is
-    sampled around the exact raw scores, on ``n_samples`` mixed rows for each row (256 a feature).
+    sampled around the exact raw scores, on ``n_samples`` mixed rows for each row (512 a feature).
 
     ``scale`` is ``"output"`` or ``"log-odds"``, and ``weights`` has one for each row of ``X``.
     ``output`` is as for ``BlackBox``, and ``categorical`` and ``groups`` as for ``Schema``.

@@ -23,5 +23,8 @@ def test_our_outputs_are_the_librarys_own(library, wrapper, container, kind, tmp
             box = rx.BlackBox(model, rows)
             np.testing.assert_allclose(box(rows), expected, rtol=0, atol=1e-6)
             np.testing.assert_allclose(box(rows[:1]), expected[:1], rtol=0, atol=1e-6)
+        if library in zoo.TREES and container not in zoo.OPAQUE and wrapper not in zoo.OPAQUE:
+            result = rx.TreeShap(model, read[inputs], n_samples=160)(read[inputs][:5])
+            np.testing.assert_allclose(result.predictions, expected[:5], rtol=0, atol=1e-6)
         findings = rx.audit(box, read[inputs], sensitive="sex", explained=0, rows=60)
     assert findings.direct_use.status == "found"

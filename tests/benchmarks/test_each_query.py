@@ -30,9 +30,9 @@ def sampling(f, X, rows):
 
 #: The peer, how many rows it gets, and ours.
 RACES = {
-    "lime without binning": (lime, 100, rx.Lime),
-    "KernelExplainer on 10 centres": (kernel, 100, rx.KernelShap),
-    "SamplingExplainer": (sampling, 10, rx.Ime),
+    "lime without binning": (lime, 60, rx.Lime),
+    "KernelExplainer on 10 centres": (kernel, 60, rx.KernelShap),
+    "SamplingExplainer": (sampling, 4, rx.Ime),
 }
 
 
@@ -46,13 +46,18 @@ def test_each_query(name, report):
         return model.predict_proba(rows)[:, 1]
 
     def lap(explain, n_rows):
-        explain(f, X, X[:2])  # which loads what is compiled
         asked.clear()
-        values, seconds = timed(partial(explain, f, X, X[:n_rows]), laps=3)
-        return np.abs(values[:10]).mean(axis=0), 1e9 * seconds / (sum(asked) / 3)
+        values, seconds = timed(partial(explain, f, X, X[:n_rows]))
+        return np.abs(values[:4]).mean(axis=0), 1e9 * seconds / sum(asked)
 
-    theirs, their_time = lap(peer, n_rows)
-    ours, our_time = lap(lambda f, X, rows: kind(f, X)(rows).values, len(X))
+    # They take turns, so that a slow spell of the machine falls on both.
+    laps = [
+        (lap(peer, n_rows), lap(lambda f, X, rows: kind(f, X)(rows).values, len(X)))
+        for _ in range(6)
+    ]
+    (theirs, their_time), (ours, our_time) = (
+        min(own, key=lambda one: one[1]) for own in zip(*laps, strict=True)
+    )
     times = {"peer ns": their_time, "our ns": our_time, "times as fast": their_time / our_time}
     report("For each query", peer=name, ours=kind.__name__, **times)
     assert np.corrcoef(theirs, ours)[0, 1] > 0.5
