@@ -1,6 +1,6 @@
 """Plots of attributions."""
 
-from typing import cast
+from typing import Any, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,6 +13,7 @@ from robustxai.core.text import show_cell
 from robustxai.report._style import BLUE, GREY, INK, PALETTE, RED, STYLE, shorten
 
 _MAX_LEVELS = 10
+_BY_HAND: Any = "none"  # no layout engine, whatever the settings say
 
 
 def attribution_bars(
@@ -71,7 +72,7 @@ def _name_bars(ax: Axes, names: pd.Index, title: str, label: str, note: str) -> 
 def blank_axes(n_bars: int) -> Axes:
     """Axes for a page, which pyplot does not keep."""
     with plt.rc_context(STYLE):
-        return Figure((6.5, 1.5 + 0.3 * n_bars), layout="none").add_subplot()
+        return Figure((6.5, 1.5 + 0.3 * n_bars), layout=_BY_HAND).add_subplot()
 
 
 def with_margins(ax: Axes, left: float | None = None) -> Figure:
@@ -92,7 +93,7 @@ def with_margins(ax: Axes, left: float | None = None) -> Figure:
 def dependence(cells: pd.Series, values: np.ndarray, label: str) -> Figure:
     """One feature's attribution in each row, against its value there."""
     with plt.rc_context(STYLE):
-        ax = Figure((6.5, 3.2), layout="none").add_subplot()
+        ax = Figure((6.5, 3.2), layout=_BY_HAND).add_subplot()
         if cells.dtype.kind in "iufM" and cells.nunique() > 2:
             present = cells.notna().to_numpy()
             ax.plot(cells[present], values[present], "o", color=BLUE, ms=4, alpha=0.6)

@@ -8,6 +8,10 @@ import zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustxai.ReadWarning")
 
+LINEAR = ("one-hot", "category_encoders")
+READABLE = ("bare", "pipeline", "after own step", "after scaler", "search", "frozen")
+READABLE += ("fixed threshold", "tuned threshold")
+
 
 @pytest.mark.parametrize(("library", "wrapper", "container", "kind"), list(zoo.cases()))
 def test_our_outputs_are_the_librarys_own(library, wrapper, container, kind, tmp_path):
@@ -23,7 +27,7 @@ def test_our_outputs_are_the_librarys_own(library, wrapper, container, kind, tmp
             box = rx.BlackBox(model, rows)
             np.testing.assert_allclose(box(rows), expected, rtol=0, atol=1e-6)
             np.testing.assert_allclose(box(rows[:1]), expected[:1], rtol=0, atol=1e-6)
-        if library in zoo.TREES and container not in zoo.OPAQUE and wrapper not in zoo.OPAQUE:
+        if library not in LINEAR and wrapper in READABLE:
             result = rx.TreeShap(model, read[inputs], n_samples=160)(read[inputs][:5])
             np.testing.assert_allclose(result.predictions, expected[:5], rtol=0, atol=1e-6)
         findings = rx.audit(box, read[inputs], sensitive="sex", explained=0, rows=60)
