@@ -121,7 +121,12 @@ def explain(
     way, other = ("raise", "high") if favourable == "low" else ("lower", "low")
     typer.echo(f"\nAttributions: {out / 'attributions.csv'}")
     typer.echo(f"Reasons: {out / 'reasons.csv'}")
-    typer.echo(f"  They {way} the output. If people want it {other}, give --favourable {other}.")
+    if result.own_class:
+        typer.echo("  They are for each row's own class. For adverse ones, pick one with --output.")
+    else:
+        typer.echo(
+            f"  They {way} the output. If people want it {other}, give --favourable {other}."
+        )
     if result.explainer == "tree-shap" and scale == "output" and result.stderr.any():
         typer.echo("  Close ones can differ between seeds. Two-class log-odds (--scale) are exact.")
     typer.echo(f"Report: {page}")

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from robustxai.core.errors import InputError
-from robustxai.core.tables import check_aligned
+from robustxai.core.tables import check_aligned, take
 from robustxai.core.types import FloatArray, Table
 
 
-def check_weights(weights: Any, X: Table) -> FloatArray:
-    """Each row's share of the total weight. Without ``weights``, the shares are equal."""
+def weighted_rows(X: Table, weights: Any) -> tuple[Table, FloatArray]:
+    """The rows that have any weight, and each one's share. Without ``weights`` they are equal."""
     if weights is None:
-        return np.full(len(X), 1 / len(X))
+        return X, np.full(len(X), 1 / len(X))
     check_aligned(weights, X, "weight")
     try:
         numbers = np.asarray(weights, dtype=np.float64)
@@ -21,7 +21,7 @@ def check_weights(weights: Any, X: Table) -> FloatArray:
     if not (np.isfinite(numbers).all() and numbers.min() >= 0 and numbers.max() > 0):
         raise InputError("The weights must be finite and not negative, and one must be above 0.")
     numbers = numbers / numbers.max()
-    return numbers / numbers.sum()
+    return take(X, np.flatnonzero(numbers)), numbers[numbers > 0] / numbers.sum()
 
 
 def effective_rows(shares: FloatArray) -> float:

@@ -80,7 +80,7 @@ def _tables(
     result: "Explanation", lead: pd.DataFrame, favourable: str, include_rows: bool
 ) -> dict[str, bytes]:
     totals = lead.assign(**{"(output)": result.predictions, "(base value)": result.base_values})
-    if len(set(result.classes)) > 1:
+    if result.own_class or len(set(result.classes)) > 1:
         totals["(class)"] = result.classes
 
     def beside(left: pd.DataFrame, right: pd.DataFrame) -> bytes:
@@ -90,8 +90,9 @@ def _tables(
         favourable=favourable
     )
     reasons["tied_with"] = reasons["tied_with"].map("; ".join)
-    if not include_rows:
-        reasons = reasons.drop(columns="cell")
+    reasons = reasons.drop(
+        columns=["class"] if include_rows else ["class", "cell"], errors="ignore"
+    )
     return {
         "attributions.csv": beside(totals, result.to_frame()),
         "stderr.csv": beside(lead, pd.DataFrame(result.stderr, columns=result.feature_names)),

@@ -44,8 +44,8 @@ class Screening:
         self.effects = np.sqrt(np.mean(np.concatenate(changes) ** 2, axis=(1, 2)))
         #: The features that changed no answer. A constant one may still matter to a new row.
         self.unread = np.abs(np.concatenate(changes)).max(axis=(1, 2)) <= self._tolerance
-        #: How many rows that rests on.
-        self.n_rows = int(np.clip(len(self._donors), *_ROWS_FOR_ALL))
+        self._lows, self._highs = np.fmin.reduce(self._donors), np.fmax.reduce(self._donors)
+        self._n_rows = int(np.clip(len(self._donors), *_ROWS_FOR_ALL))
         if (self.unread & (schema.n_levels != 1)).any():
             self._test_on_the_table(ask, rng)
         else:
@@ -65,16 +65,24 @@ class Screening:
         if not n:
             return np.zeros_like(self.unread), 0
         donors = self._donors[case.rng.integers(len(self._donors), size=n)]
-        keep = case.rng.random(donors.shape) < np.resize(_KEEP_CHANCES, n)[:, None]
-        rows = np.where(keep | self.unread, case.row, donors)
+        # Half the tests swap all the idle cells. The others swap some of them each way.
+        chances = np.resize(_KEEP_CHANCES, n)[:, None]
+        chances = np.where(self.unread, np.resize([1.0, 0.5], n)[:, None], chances)
+        keep = case.rng.random(donors.shape) < chances
+        rows, others = np.where(keep, case.row, donors), np.where(keep, donors, case.row)
         most = min(spare, int(self._n_samples * _GREATEST_SHARE))
-        return (yield from self._narrowed(self.unread, rows, donors, 1, most))
+        return (yield from self._narrowed(self.unread, rows, others, 1, most))
+
+    def n_tests_for(self, row: FloatArray) -> int:
+        """How many rows a zero rests on. The table's say little of a row outside its range."""
+        is_outside = ((row < self._lows) | (row > self._highs)).any()
+        return max(self.usual_queries // 4, 1) if is_outside else self._n_rows
 
     def _test_on_the_table(
         self, ask: Callable[[FloatArray], FloatArray], rng: np.random.Generator
     ) -> None:
         """Each row loses its idle cells, and each of those goes to some other row."""
-        places = np.resize(rng.permutation(len(self._donors)), self.n_rows)
+        places = np.resize(rng.permutation(len(self._donors)), self._n_rows)
         shuffles = rng.permuted(np.tile(places, (len(self.unread), 1)), axis=1).T
         for part in batches(*shuffles.shape):
             if self.unread.any():

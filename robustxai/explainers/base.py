@@ -20,7 +20,7 @@ from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed, draw_seeds
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import BoolArray, FloatArray, Table, batches, query_cells
-from robustxai.core.weights import check_weights
+from robustxai.core.weights import weighted_rows
 from robustxai.core.workers import Call, workers
 from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive, together
 from robustxai.explainers._screening import Screening
@@ -110,6 +110,7 @@ class RowExplainer(Explainer):
             data=data.set_axis(X.index) if isinstance(X, pd.DataFrame) else data,
             output=self.model.describe(outputs),
             classes=list(outputs),
+            own_class=self.model.explains_own_class,
             explainer=self.name,
             generator=self.generator.name if self.generator else None,
             n_queries=n_queries,
@@ -194,7 +195,8 @@ class GeneratorExplainer(PerturbingExplainer):
                 raise InputError(
                     'weights go with generator="marginal" only, which draws real rows.'
                 )
-            generator = generators.Marginal.weighted(check_weights(weights, X))
+            X, shares = weighted_rows(X, weights)
+            generator = generators.Marginal.weighted(shares)
         seed = derive_seed(self._seed, "generator")
         self.generator = generators.fitted(
             generator, X, categorical=categorical, groups=groups, random_state=seed

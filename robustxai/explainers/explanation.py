@@ -59,6 +59,8 @@ class Explanation:
     #: The output that was explained, in words, and the class explained in each row.
     output: str
     classes: list[Hashable]
+    #: Whether that is each row's own predicted class, and not one class for all.
+    own_class: bool = False
     explainer: str
     generator: str | None
     #: Rows sent to the model by this call.
@@ -82,8 +84,9 @@ class Explanation:
         """Some of the rows, by position: a slice, a list, a mask or one number."""
         if isinstance(rows, str | tuple):
             raise InputError("Pick rows by position. For a feature, use to_frame()[name].")
-        if isinstance(rows, pd.Series) and rows.dtype == bool:
+        if isinstance(rows, pd.Series) and rows.dtype.kind == "b":
             check_aligned(rows, self.data, "mask value")
+            rows = rows.to_numpy(bool, na_value=False)
         places = np.atleast_1d(np.arange(len(self))[rows])
         members = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays = {name: own[places] for name, own in members.items() if isinstance(own, np.ndarray)}
@@ -143,7 +146,8 @@ class Explanation:
         """For each row, the ``k`` features that count most against it, or all that do if fewer.
 
         By default those are the ones that raise the explained output, as for a risk. If people
-        want a high output, as for a chance of approval, give ``favourable="high"``.
+        want a high output, as for a chance of approval, give ``favourable="high"``. If each row has
+        its own class explained, they are the reasons for that ``class``, be it wanted or not.
 
         There is a line for each reason, under its row's index, with its ``rank``, ``feature``,
         ``cell`` and ``effect`` on the output. It is ``separated`` if the error bars tell it from 0
@@ -152,6 +156,11 @@ class Explanation:
         """
         if favourable not in ("low", "high"):
             raise InputError(f'favourable must be "low" or "high", not {favourable!r}.')
+        if favourable == "high" and self.own_class:
+            raise InputError(
+                "Each row has its own class explained, which not every row wants. Pick the class "
+                "that people want with output= (--output)."
+            )
         steps = 1.0 if self.steps is None else self.steps
         effects = self.values * steps
         with np.errstate(invalid="ignore"):  # an endless error times no step is unknown
@@ -162,6 +171,8 @@ class Explanation:
         cells = found.pop("place").to_numpy(), found.pop("column").to_numpy()
         found.insert(2, "cell", pd.Series(self.data.to_numpy(object)[cells], dtype=object))
         found.insert(3, "effect", effects[cells])
+        if self.own_class:
+            found.insert(0, "class", pd.Series([self.classes[i] for i in cells[0]], dtype=object))
         return found.set_axis(self.data.index[cells[0]])
 
     def interval(self, confidence: float = 0.95) -> tuple[FloatArray, FloatArray]:

@@ -136,7 +136,7 @@ class KernelShap(GeneratorExplainer):
             values[self._screening.unread & (np.abs(values) <= level.rounding)] = 0
         elif self._screening and unread.any():  # room for an effect too rare for the screening
             jump = level.jump(np.array([case.prediction]))
-            variance += unread * (jump / self._screening.n_rows) ** 2
+            variance += unread * (jump / self._screening.n_tests_for(case.row)) ** 2
         background = np.sqrt(between / max(self.generator.effective_rows - 1, 1))
         return Estimate(values, np.sqrt(variance), level.mean, background)
 

@@ -151,6 +151,7 @@ class RealRows(Explainer):
             data=data.set_axis(X.index) if isinstance(X, pd.DataFrame) else data,
             output=words,
             classes=outputs,
+            own_class=not self._logged and self.model.explains_own_class,
             explainer=self.name,
             generator=None,
             n_queries=0 if answers is None else len(rows),

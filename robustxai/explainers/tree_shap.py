@@ -11,7 +11,7 @@ from robustxai.core.errors import Unreadable, check_count
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import derive_rng
 from robustxai.core.types import FloatArray, IntArray, Table, batches
-from robustxai.core.weights import check_weights, effective_rows
+from robustxai.core.weights import effective_rows, weighted_rows
 from robustxai.explainers._driver import Estimate
 from robustxai.explainers._tree_model import TreeModel, trees_behind
 from robustxai.explainers._tree_walks import TreeWalks
@@ -67,11 +67,9 @@ class TreeShap(RowExplainer):
         X = self._connect(model, X, output, scale, random_state)
         with _refusing():
             trees_behind(self.model)
-        self.schema, shares = (
-            Schema(X, categorical=categorical, groups=groups),
-            check_weights(weights, X),
-        )
-        self._rows, self._weights = self.schema.encode(X)[shares > 0], shares[shares > 0]
+        X, self._weights = weighted_rows(X, weights)
+        self.schema = Schema(X, categorical=categorical, groups=groups)
+        self._rows = self.schema.encode(X)
         a_donor = 2 * len(self.schema)
         n_samples = _DONORS * a_donor if n_samples is None else n_samples
         self.n_samples = check_count("n_samples", n_samples, minimum=_LEAST_DONORS * a_donor)

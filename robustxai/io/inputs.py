@@ -95,7 +95,7 @@ def table_for(
 
 
 def _as_written(column: FileColumn) -> pd.Series:
-    return column.parsed() if (text := column.as_text()) is None else text
+    return column.parsed() if (text := column.as_text()) is None else text.str.strip()
 
 
 def cells_for(adapter: Adapter, columns: dict[str, FileColumn]) -> pd.DataFrame:

@@ -158,6 +158,8 @@ def _categories(model: Any) -> dict[int, list[Any]]:
     if model.is_categorical_ is None:
         return {}
     stored = model._preprocessor.named_transformers_["encoder"].categories_
+    if any(label is None for own in stored for label in own):
+        raise cannot_encode("Histogram boosting that has None, and not NaN, as a category")
     labels = [as_list(own[own == own]) for own in stored]  # NaN is last, and is no category
     return dict(zip(np.flatnonzero(model.is_categorical_).tolist(), labels, strict=True))
 

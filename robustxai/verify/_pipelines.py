@@ -18,6 +18,7 @@ from robustxai.core.errors import InputError
 from robustxai.core.model.adapters import adapter_for
 from robustxai.core.model.inputs import Inputs
 from robustxai.core.model.whitebox import Input, cannot_encode, table_of
+from robustxai.core.sparse import is_sparse
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.trees import Ensemble, Split, Tree, check_against_model, read_trees, unwrap
 from robustxai.verify._box import Range, layers, ranges
@@ -85,6 +86,8 @@ class _Pipeline:
             self._input(j, name, None if given is None else pd.DataFrame(given).iloc[:, j])
             for j, name in enumerate(names)
         ]
+        if table is not None:
+            self._check_missing_cells(pd.DataFrame(Inputs(adapter, table).arranged(table)))
 
     def _input(self, j: int, name: str, cells: pd.Series | None) -> Input:
         """An input has labels if an encoder or the trees take it as categories."""
@@ -108,7 +111,24 @@ class _Pipeline:
             raise cannot_encode(f"{name!r}, which is taken both as a number and as categories,")
         if cells is not None and (labels or cells.dtype.kind not in "biuf"):
             labels += cells.dropna().unique().tolist()
-        return Input(name, bool(labels), [*dict.fromkeys(labels)] or None, unknown_is_missing=False)
+        return Input(
+            name,
+            bool(labels),
+            [*dict.fromkeys(labels)] or None,
+            missing_is_none=any(s.knows_none for s in self._sources if s.input == j),
+            unknown_is_missing=False,
+        )
+
+    def _check_missing_cells(self, table: pd.DataFrame) -> None:
+        """The proof has one kind of missing value for each input. The table must have no other."""
+        for j, each in enumerate(self.inputs):
+            cells = table.iloc[:, j]
+            gaps = cells[cells.isna()] if each.labels and cells.dtype == object else ()
+            if any((cell is None) != each.missing_is_none for cell in gaps):
+                raise InputError(
+                    f"The Pipeline tells None from NaN, and knows a missing {each.name!r} as "
+                    f"{'None' if each.missing_is_none else 'NaN'}. Use only that in the table."
+                )
 
     def example_in(self, box: Any, missing: bool) -> FloatArray:
         """An encoded row from the box, as a step such as a logarithm may take no other."""
@@ -165,6 +185,11 @@ class _Pipeline:
                     codes = frozenset(values[:-1][left[:-1]].astype(int).tolist())
                     found[split] = Split(j, bool(left[-1]), codes=codes)
                 continue
+            if inner.sparse_zero_is_missing and is_sparse(self._transformed(self._table(example))):
+                raise cannot_encode(
+                    f"{each.name!r} in a sparse matrix, whose zeros are missing to XGBoost "
+                    "(sparse_threshold=0 gives a dense one),"
+                )
             if any(split.zero_is_missing for split in splits):
                 raise cannot_encode("After a Pipeline's steps, the option zero_as_missing")
             limits = [

@@ -26,6 +26,8 @@ class Source:
     is_unchanged: bool = True
     #: The values that an encoder knows the input by. Without one, the function never falls.
     labels: tuple[Any, ...] | None = None
+    #: Whether that encoder knows a missing value as None.
+    knows_none: bool = False
 
 
 def sources_after(step: Any, given: list[Source]) -> list[Source]:
@@ -77,5 +79,8 @@ def _encoded(encoder: Any, given: list[Source]) -> list[Source]:
         if source.labels is None and not source.is_unchanged:
             raise cannot_encode(f"{type(encoder).__name__} on numbers that a step has changed")
         labels = source.labels or tuple(c for c in as_list(categories) if not pd.isna(c))
-        found += [Source(source.input, False, labels)] * width
+        if sum(map(pd.isna, categories)) > 1:
+            raise cannot_encode(f"{type(encoder).__name__} with both None and NaN as categories")
+        knows_none = source.knows_none or any(c is None for c in categories)
+        found += [Source(source.input, False, labels, knows_none)] * width
     return found

@@ -84,6 +84,17 @@ def test_a_column_that_is_read_only_past_the_tables_range_keeps_its_effect(kind)
     assert not result.values[:, [3, 6]].any()
 
 
+@pytest.mark.parametrize("kind", SAMPLERS)
+def test_two_idle_columns_that_act_together_on_a_new_row_keep_their_effects(kind):
+    def model(Z):
+        return Z[:, 0] + Z[:, 1] ** 2 + 5 * ((Z[:, 2] > 9) & (Z[:, 3] < 0))
+
+    X, row = gaussian(3000, 5), np.array([1, 1, 10, 1, 1.0])
+    values = kind(model, X)(row).values[0]
+    assert (values != 0).tolist() == [True, True, True, True, False]
+    assert kind is rx.Lime or np.allclose(values, brute_force(model, row, X), atol=0.15)
+
+
 def judged(explainers, rows, truth):
     results = [explainer(rows) for explainer in explainers]
     errors, stderr = (
@@ -142,6 +153,11 @@ def test_weights_count_as_repeated_rows(kind, size):
     truth = [brute_force(tangled, row, X.repeat(counts, axis=0)) for row in X[:4]]
     assert (np.abs(result.values - truth) <= 3 * result.stderr + 1e-9).all()
     assert np.abs(result.values - kind(tangled, X)(X[:4]).values).max() > 0.15
+
+
+def test_a_feature_that_only_weightless_rows_vary_is_named_as_constant():
+    X = pd.DataFrame({"a": gaussian(50, 1)[:, 0], "b": np.arange(50) % 2})
+    assert rx.KernelShap(lambda Z: Z.sum(axis=1), X, weights=X["b"])(X[1:2]).constant == ("b",)
 
 
 def test_limes_standard_deviation_is_the_weighted_one():

@@ -108,6 +108,18 @@ def test_one_row_keeps_its_shape_and_rows_can_be_looped_over(result):
         result[:, "a"]
 
 
+def test_a_mask_with_missing_values_leaves_those_rows_out(result):
+    assert list(result[pd.Series([True, None, False], ROWS.index, "boolean")].data.index) == ["ann"]
+
+
+def test_with_each_rows_own_class_no_direction_suits_every_row():
+    model, X = fitted("forest classes")
+    result = rx.explain(model, X, X[:9])
+    assert result.reasons(1)["class"].tolist() == model.predict(X[:9]).tolist()
+    with pytest.raises(rx.InputError, match="output="):
+        result.reasons(favourable="high")
+
+
 def test_classes_are_not_mixed_in_a_summary():
     model, X = fitted("forest classes")
     result = rx.explain(model, X, X[:60])

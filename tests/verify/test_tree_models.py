@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -16,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 import robustxai as rx
 from oracles import gaussian
 from robustxai.verify import bounds, extremes, monotone, threshold
-from tree_models import KINDS, fitted, lgb, output_of
+from tree_models import KINDS, encoded, fitted, lgb, output_of, table, xgb
 
 ONE_SCORE = [name for name, kind in KINDS.items() if kind.target != "three"]
 
@@ -77,6 +78,25 @@ def test_anywhere_includes_a_category_that_an_encoder_ignores():
     assert bounds(model, at_most=0).counterexample["town"].tolist() == ["(any other)"]
     assert bounds(model, X, at_most=0).counterexample["town"].tolist() == ["Pune"]
     assert bounds(model, X[:2], at_most=0).status == "proved"
+
+
+@pytest.mark.parametrize("steps", [[], [SimpleImputer(strategy="constant")]])
+def test_a_missing_label_that_the_model_knows_as_none_is_proved_and_explained_as_that(steps):
+    X = pd.DataFrame({"town": pd.Series(["Oslo", "Lima", "Pune", None] * 20, dtype=object)})
+    model = make_pipeline(*steps, OneHotEncoder(handle_unknown="ignore"), DecisionTreeRegressor())
+    model.fit(X, [1, 2, 3, 9] * 20)
+    assert model.predict(bounds(model, X, at_most=5).counterexample).tolist() == [9]
+    for kind in rx.TreeShap, rx.KernelShap:
+        assert_allclose(kind(model, X)(X[:4]).predictions, [1, 2, 3, 9])
+    with pytest.raises(rx.InputError, match="tells None from NaN"):
+        bounds(model, pd.concat([X, X.where(X.notna(), np.nan)]), at_most=5)
+
+
+def test_numbers_whose_zeros_xgboost_takes_for_missing_are_refused():
+    X, score = table()
+    steps = encoded(OneHotEncoder(), "passthrough", sparse_threshold=1)
+    with pytest.raises(rx.InputError, match="sparse_threshold=0"):
+        bounds(make_pipeline(steps, xgb()).fit(X, score > 1), X, at_most=0.5)
 
 
 def test_one_of_a_forests_targets():

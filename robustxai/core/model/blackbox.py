@@ -147,6 +147,11 @@ class BlackBox:
             return cut
         return cut if output == classes[1] else 1 - cut
 
+    @property
+    def explains_own_class(self) -> bool:
+        """Whether each row's score is that of its own predicted class."""
+        return self.classes is not None and self.output is None
+
     def require_one_output(self) -> None:
         """Refuse a model of many classes, unless one of them was picked."""
         if self.classes is not None and self.output is None:

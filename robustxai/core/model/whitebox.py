@@ -54,6 +54,8 @@ class Input:
     #: Whether it may be such a column, though the model does not say which or with what labels.
     unsure: bool = False
     takes_missing: bool = True
+    #: Whether it knows a missing label as None, which scikit-learn's encoders tell from NaN.
+    missing_is_none: bool = False
     #: Whether the model takes a label that is not among these as it takes a missing one.
     unknown_is_missing: bool = True
 
@@ -130,15 +132,17 @@ class WhiteBox:
 
 def table_of(inputs: list[Input], rows: FloatArray) -> pd.DataFrame:
     """Encoded rows, with labels in place of their codes."""
-    columns = {
-        each.name: values
-        if each.labels is None
-        else pd.Categorical.from_codes(
-            np.nan_to_num(values, nan=-1).astype(int), each.labels, not each.categorical
-        )
-        for each, values in zip(inputs, rows.T, strict=True)
-    }
-    return pd.DataFrame(columns)
+    pairs = zip(inputs, rows.T, strict=True)
+    return pd.DataFrame({each.name: _cells(each, values) for each, values in pairs})
+
+
+def _cells(each: Input, values: FloatArray) -> Any:
+    if each.labels is None:
+        return values
+    codes = np.nan_to_num(values, nan=-1).astype(int)
+    if each.missing_is_none:
+        return pd.Series(np.array([*each.labels, None], dtype=object)[codes], dtype=object)
+    return pd.Categorical.from_codes(codes, each.labels, not each.categorical)
 
 
 def output_words(classes: list[Any] | None) -> str:

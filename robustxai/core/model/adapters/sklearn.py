@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 from robustxai.core.errors import InputError
 from robustxai.core.model.adapters import adapter_for_part
 from robustxai.core.model.adapters.base import Adapter, Gives, Specs, as_list, library_of
-from robustxai.core.model.specs import InputSpec, Kind
+from robustxai.core.model.specs import InputSpec, Kind, Missing
 from robustxai.core.tables import match_columns, setup_rows
 
 _GIVES = {"predict_proba": Gives.PROBABILITY, "decision_function": Gives.SCORE}
@@ -257,6 +257,11 @@ def _before_step(spec: InputSpec, step: Any, given: pd.Series, made: pd.Series) 
         marker = step.missing_values
         if not pd.isna(marker):
             return InputSpec(Kind.CATEGORY, [*(spec.categories or ()), marker])
+        if marker is not None and spec.missing is None:
+            # The step fills NaN and lets None through, and the encoder was fitted on None.
+            fill = getattr(step, "fill_value", None) or "missing_value"
+            had_both = fill in (spec.categories or ())
+            return replace(spec, missing=Missing.AS_GIVEN) if had_both else spec
         return replace(spec, missing=None if marker is None else np.nan)
     if spec.kind == Kind.NUMBER and isinstance(getattr(step, "missing_values", None), str):
         return InputSpec(Kind.CATEGORY)  # the step takes a word for a missing number
