@@ -189,10 +189,10 @@ class Panel:
         # Room for one more change as large as the feature's largest, in a row not yet asked about.
         # Where none was seen, any may be.
         largest, jump = np.abs(walked).max(axis=(0, 1)), level.jump(level.scores)
-        unseen = np.where(
-            largest > level.rounding, largest / len(baseline.rows), jump / self._partners.size
-        )
-        variance += unseen**2
+        is_seen = largest > level.rounding
+        if baseline.whole:  # no row is left, so only an interaction can have been missed
+            largest = np.minimum(largest, changes.max(axis=(0, 1)) + largest / 10)
+        variance += np.where(is_seen, largest / len(baseline.rows), jump / self._partners.size) ** 2
         known = np.stack([terms[self.members].T, own_values.T], axis=2)
         return _Offset(
             values, variance, np.array([*map(self._contrasts, range(len(known)), known)])
