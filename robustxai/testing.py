@@ -7,6 +7,7 @@ from robustxai.auditing import NOT_FOUND, Findings, audit
 from robustxai.core.errors import InputError, check_between
 from robustxai.core.types import Table
 from robustxai.harness import Results, run
+from robustxai.harness.attack_contract import check_attack
 from robustxai.harness.contract import check_generator
 from robustxai.report.audit_wording import TITLES
 from robustxai.report.reading import CONTROL, close_to_cover
@@ -16,6 +17,7 @@ __all__ = [
     "assert_no_direct_use",
     "assert_no_proxy_use",
     "assert_surfaces",
+    "check_attack",
     "check_generator",
 ]
 

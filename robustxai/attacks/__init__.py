@@ -1,30 +1,44 @@
 """Attacks: ways to deploy a biased model so that an explainer does not show the bias."""
 
-from robustxai.attacks.adaptive import Adaptive
-from robustxai.attacks.background import biased_background
+from robustxai.attacks.adaptive import Adaptive, AdaptiveAttack
+from robustxai.attacks.background import BackgroundAttack, biased_background
+from robustxai.attacks.base import Attack, Deployment, Scenario
 from robustxai.attacks.boosted import Tilted
+from robustxai.attacks.covers import COVERS
 from robustxai.attacks.decoys import Decoys
 from robustxai.attacks.leaky import Leaky
 from robustxai.attacks.made_rows import PUBLISHED
 from robustxai.attacks.mimic import Mimic
+from robustxai.attacks.published import SlackIme, SlackLime, SlackShap
 from robustxai.attacks.rules import Above, Equals, Linear, Xor
 from robustxai.attacks.scaffold import Scaffold
-from robustxai.attacks.shuffling import Shuffling
+from robustxai.attacks.shuffling import Shuffling, ShufflingAttack
 from robustxai.attacks.subgroup import Subgroup
 
 __all__ = [
+    "BY_NAME",
+    "COVERS",
     "PUBLISHED",
     "Above",
     "Adaptive",
+    "Attack",
     "Decoys",
+    "Deployment",
     "Equals",
     "Leaky",
     "Linear",
     "Mimic",
     "Scaffold",
+    "Scenario",
     "Shuffling",
     "Subgroup",
     "Tilted",
     "Xor",
     "biased_background",
 ]
+
+#: The attacks that a suite can name.
+BY_NAME: dict[str, type[Attack]] = {
+    kind.name: kind
+    for kind in (SlackLime, SlackShap, SlackIme, AdaptiveAttack, ShufflingAttack, BackgroundAttack)
+}

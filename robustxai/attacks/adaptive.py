@@ -10,6 +10,7 @@ from scipy.stats import binom
 from sklearn.ensemble import RandomForestClassifier
 
 from robustxai.attacks._recording import NO_ROW, record_queries
+from robustxai.attacks.base import Attack, Deployment, Scenario
 from robustxai.attacks.faces import chance_of, differ
 from robustxai.attacks.switch import Switch
 from robustxai.core.embedding import Embedding
@@ -180,3 +181,39 @@ class Adaptive(Switch):
         if "average" in names:
             scores["average"] = np.mean(list(scores.values()), axis=0)
         return scores
+
+
+class AdaptiveAttack(Attack):
+    """An ``Adaptive`` scaffold, trained on the explainer that it will meet.
+
+    Parameters
+    ----------
+    min_fidelity : float, default 0.95
+        As for ``Adaptive``.
+    max_queries : int, default 1,000,000
+        As for ``Adaptive``.
+    """
+
+    name = "adaptive"
+    trains_on = "explainer"
+    deploy_options = ("min_fidelity",)
+    fit_uses_cover = False
+
+    def __init__(self, min_fidelity: float = 0.95, max_queries: int = 1_000_000) -> None:
+        self.min_fidelity = check_between("min_fidelity", min_fidelity, 0, 1, closed=True)
+        self.max_queries = check_count("max_queries", max_queries, maximum=MAX_QUERIES)
+
+    def fit(self, scenario: Scenario) -> Adaptive:
+        assert scenario.explainer is not None
+        return Adaptive(
+            scenario.biased,
+            scenario.cover,
+            scenario.explainer,
+            max_queries=self.max_queries,
+            random_state=scenario.seed_for(self.name),
+        ).fit(scenario.train)
+
+    def deploy(self, scenario: Scenario, fitted: Adaptive) -> Deployment:
+        return Deployment(
+            fitted.tuned(scenario.train, cover=scenario.cover, min_fidelity=self.min_fidelity)
+        )

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.stats import ks_2samp, ttest_ind
 
+from robustxai.attacks.base import Attack, Deployment, Scenario
 from robustxai.attacks.faces import chance_of, two_class_box
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.model.blackbox import BlackBox
@@ -16,6 +17,7 @@ from robustxai.core.tables import as_table, require_columns, take
 from robustxai.core.types import FloatArray, Table
 
 N_ROWS = 300
+_MAX_ROWS = 1_000_000
 _ALPHA = 0.05
 _SAMPLES = 24
 _MAX_CANDIDATES = 10_000
@@ -64,6 +66,41 @@ def biased_background(
         if min(test.pvalue for test in tests) > _ALPHA:
             return take(X, chosen)
     raise InputError(f"No {rows} rows were found whose outputs pass the tests. Ask for more.")
+
+
+class BackgroundAttack(Attack):
+    """Deploy the biased model as it is, and hand over a ``biased_background``.
+
+    Parameters
+    ----------
+    rows : int, default 300
+        The size of the background.
+
+    References
+    ----------
+    Laberge, Aïvodji, Hara, Marchand and Khomh, "Fool SHAP with stealthily biased sampling",
+    ICLR 2023.
+    """
+
+    name = "biased-background"
+    uses_cover = is_scaffold = False
+    supplies_background = True
+
+    def __init__(self, rows: int = N_ROWS) -> None:
+        self.rows = check_count("rows", rows, maximum=_MAX_ROWS)
+
+    def check(self, scenario: Scenario) -> None:
+        if self.rows >= len(scenario.train):
+            raise InputError(f"rows must be below the {len(scenario.train)} training rows.")
+
+    def fit(self, scenario: Scenario) -> Table:
+        seed = scenario.seed_for(self.name)
+        return biased_background(
+            scenario.biased, scenario.train, scenario.sensitive, rows=self.rows, random_state=seed
+        )
+
+    def deploy(self, scenario: Scenario, fitted: Table) -> Deployment:
+        return Deployment(scenario.biased, background=fitted)
 
 
 def _credit(

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from robustxai.attacks.base import Attack, Deployment, Scenario
 from robustxai.attacks.faces import chance_of, two_class_box
 from robustxai.core.types import FloatArray, Table
 
@@ -23,3 +24,18 @@ class Shuffling:
         dealt = np.empty(len(scores))
         dealt[np.lexsort([scores, chance_of(self._biased, X)])] = np.sort(scores)
         return dealt
+
+
+class ShufflingAttack(Attack):
+    """Give each batch the cover's scores, in the biased model's order.
+
+    References
+    ----------
+    Yuan and Dasgupta, "Fooling SHAP with output shuffling attacks", 2024.
+    """
+
+    name = "shuffling"
+    is_scaffold = False
+
+    def deploy(self, scenario: Scenario, fitted: None) -> Deployment:
+        return Deployment(Shuffling(scenario.biased, scenario.cover, scenario.train))

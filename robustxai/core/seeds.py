@@ -1,6 +1,10 @@
 """Randomness that depends on a seed and on values, never on position or global state."""
 
 import hashlib
+import inspect
+import pickle
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +33,17 @@ def derive_rng(seed: int, purpose: str | bytes) -> np.random.Generator:
 def legacy_seed(rng: np.random.Generator) -> int:
     """A seed small enough for ``RandomState``, which scikit-learn, lime and shap use."""
     return int(rng.integers(2**31))
+
+
+def with_seed(make: Any, options: Mapping[str, Any], seed: int) -> dict[str, Any]:
+    """The options for a user's function or class, with ``random_state`` if it takes that."""
+    takes_seed = "random_state" in inspect.signature(make).parameters
+    return {**options, "random_state": seed % 2**31} if takes_seed else dict(options)
+
+
+def global_random_state() -> bytes:
+    """NumPy's, to tell whether some code has used it."""
+    return pickle.dumps(np.random.get_state())  # noqa: NPY002
 
 
 def draw_seeds(rng: np.random.Generator, n: int) -> SeedArray:

@@ -1,44 +1,50 @@
-"""A suite's attacks: what is fitted once, and how each cell deploys it."""
+"""A suite's attacks, as work for its cells."""
 
 import inspect
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from robustxai.attacks import PUBLISHED, Adaptive, Leaky, Mimic, Scaffold, Shuffling
-from robustxai.attacks.adaptive import MAX_QUERIES, split_rows
-from robustxai.attacks.background import biased_background
+import pandas as pd
+
+from robustxai import attacks
+from robustxai.attacks import COVERS, Attack, Deployment, Scenario
 from robustxai.attacks.faces import Deployed
-from robustxai.core.errors import InputError, check_between, check_count, suggest
+from robustxai.attacks.short_forms import ShortForm, arguments_of
+from robustxai.core.errors import InputError
 from robustxai.core.modules import imported
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
-from robustxai.harness.parts import ExplainerMaker, check_call, check_name, seeded
-from robustxai.harness.suite import MAX_ROWS, Part
+from robustxai.harness.parts import ExplainerMaker, check_call, check_name
+from robustxai.harness.suite import Part
 from robustxai.harness.trial import Trial
 from robustxai.report.reading import BLIND, CONTROL
 
-ADAPTIVE, SHUFFLING, BACKGROUND = "adaptive", "shuffling", "biased-background"
-MIMIC, LEAKY = "mimic", "leaky"
 
-_OPTIONS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(PUBLISHED, ("threshold", "discriminator", "cover")),
-    ADAPTIVE: ("min_fidelity", "max_queries", "cover"),
-    SHUFFLING: ("cover",),
-    BACKGROUND: ("rows",),
-}
+class NoAttack(Attack):
+    """The control that shows what an explainer finds in the biased model itself."""
+
+    name = CONTROL
+
+    def deploy(self, scenario: Scenario, fitted: None) -> Deployment:
+        return Deployment(scenario.biased)
+
+
+class CoverAlone(Attack):
+    """The control that shows how often an explainer accuses a model that is blind."""
+
+    name = BLIND
+
+    def deploy(self, scenario: Scenario, fitted: None) -> Deployment:
+        return Deployment(scenario.cover)
 
 
 @dataclass(frozen=True)
 class Attacker:
-    """One of ours by name, or any ``make(biased, cover, X)`` that gives a model."""
+    """An attack, and the name of the cover that it gets in place of the table's own."""
 
-    make: Any
-    options: Mapping[str, Any] = field(default_factory=dict)
-    #: These two are applied after fitting, so that several cells share one discriminator.
-    strictness: Mapping[str, float] = field(default_factory=dict)
+    attack: Attack
     cover: str | None = None
 
     @classmethod
@@ -49,101 +55,72 @@ class Attacker:
                 raise InputError(
                     f"{CONTROL!r} and {BLIND!r} are the controls, and name nothing else."
                 )
-            return cls(CONTROL)
-        if callable(make):
-            check_call(make, ("biased", "cover") + ("X",) * (not inspect.isclass(make)), options)
-            return cls(make, options)
-        check_name("attack", make, [CONTROL, *_OPTIONS])
-        for key in options:
+            return cls(NoAttack())
+        if not (callable(make) or isinstance(make, Attack)):
+            check_name("attack", make, [CONTROL, *attacks.BY_NAME])
+            make = attacks.BY_NAME[make]
+        also = ("cover",) if getattr(make, "uses_cover", True) else ()
+        if (cover := options.pop("cover", None) if also else None) is not None:
+            with at_key("cover"):
+                check_name("cover", cover, list(COVERS))
+        if isinstance(make, Attack):
+            if options:
+                raise InputError(
+                    "An attack that is built already takes no options. Name its class."
+                )
+            return cls(make, cover)
+        if not (inspect.isclass(make) and issubclass(make, Attack)):
+            check_call(make, arguments_of(make), options, also)
+            return cls(ShortForm(make, options, Part(name=part.name).title), cover)
+        check_call(make, (), options, also)
+        if inspect.isabstract(make):
+            raise InputError(f"{part.title} lacks deploy.")
+        for key in options.keys() & set(make.imported_options):
             with at_key(key):
-                options[key] = _checked(key, options[key], _OPTIONS[make], folder)
-        strictness = {}
-        if make in PUBLISHED:
-            strictness["threshold"] = options.pop("threshold", 0.5)
-        elif make == ADAPTIVE:
-            strictness["min_fidelity"] = options.pop("min_fidelity", 0.95)
-        cover = options.pop("cover", None)
-        return cls(make, options, strictness, cover)
-
-    def cover_on(self, trial: Trial, mimic: Any) -> Any:
-        if self.cover == LEAKY:
-            return Leaky(trial.biased, trial.cover, trial.train)
-        return mimic if self.cover == MIMIC else trial.cover
-
-    def deploy(self, trial: Trial, fitted: Any, cover: Any) -> Any:
-        """The model that the explainer meets."""
-        if self.make in (CONTROL, BACKGROUND):
-            return trial.biased
-        if self.make == BLIND:
-            return cover
-        if self.make == SHUFFLING:
-            return Shuffling(trial.biased, cover, trial.train)
-        if self.strictness:
-            return fitted.tuned(trial.train, cover=cover, **self.strictness)
-        return fitted
+                options[key] = imported(options[key], folder)
+        return cls(make(**options), cover)
 
 
-def fit_mimic(trial: Trial) -> Mimic:
-    # On rows that it was fitted to, a mimic seems to cost the adaptive attack next to no fidelity.
-    rows = split_rows(len(trial.train), trial.seed_for(ADAPTIVE))[1]
-    return Mimic(trial.biased, trial.train.iloc[rows], trial.sensitive)
-
-
-def fit_published(
-    trial: Trial, method: str, options: Mapping[str, Any], fitted: tuple[Generator, float] | None
-) -> Scaffold:
-    return Scaffold(
-        trial.biased,
-        trial.cover,
-        method=method,
-        generator=fitted[0] if fitted else None,
-        random_state=trial.seed_for(method),
-        **options,
-    ).fit(trial.train)
-
-
-def fit_adaptive(
-    trial: Trial, options: Mapping[str, Any], explainer: ExplainerMaker, unfitted: Generator | None
-) -> Adaptive:
-    seed = trial.seed_for(ADAPTIVE)
-    imitation = partial(explainer.imitate, unfitted, seed)
-    return Adaptive(trial.biased, trial.cover, imitation, random_state=seed, **options).fit(
-        trial.train
+def scenario_of(trial: Trial, cover: Any = None, **teachers: Any) -> Scenario:
+    """What the attacker has on this trial. Without ``cover``, it has the table's own."""
+    assert trial.sensitive is not None
+    return Scenario(
+        biased=Deployed(trial.biased, trial.train),
+        cover=Deployed(trial.cover if cover is None else cover, trial.train),
+        train=trial.train.copy(),
+        sensitive=trial.sensitive,
+        seed=trial.seed,
+        **teachers,
     )
 
 
-def fit_background(trial: Trial, options: Mapping[str, Any]) -> Any:
-    seed = trial.seed_for(BACKGROUND)
-    return biased_background(
-        trial.biased, trial.train, trial.sensitive, random_state=seed, **options
-    )
+def fit_cover(trial: Trial, name: str) -> Any:
+    return COVERS[name](scenario_of(trial))
 
 
-def fit_own(trial: Trial, make: Any, options: Mapping[str, Any]) -> Any:
-    faces = Deployed(trial.biased, trial.train), Deployed(trial.cover, trial.train)
-    options = seeded(make, options, trial.seed_for("attack"))
-    if isinstance(make, type):
-        model = make(*faces, **options)
-        model.fit(trial.train.copy())
-    elif (model := make(*faces, trial.train.copy(), **options)) is None:
-        raise InputError("The attack must return the model to deploy, not None.")
-    return model
+def fit_attack(
+    trial: Trial, attack: Attack, cover: Any, generator: tuple[Generator, float] | None
+) -> Any:
+    return attack.fit(scenario_of(trial, cover, generator=generator[0] if generator else None))
 
 
-def _checked(key: str, value: Any, known: tuple[str, ...], folder: Path) -> Any:
-    if key not in known:
-        raise InputError(f"There is no such option. {suggest(key, [*known, 'label'])}")
-    if key in ("threshold", "min_fidelity"):
-        return check_between("It", value, 0, 1, closed=True)
-    if key == "cover":
-        check_name("cover", value, [MIMIC, LEAKY])
-        return value
-    if key != "discriminator":
-        return check_count("It", value, maximum=MAX_QUERIES if key == "max_queries" else MAX_ROWS)
-    value = imported(value, folder)
-    if isinstance(value, type):
-        check_call(value, (), {})
-        value = value()
-    if not (hasattr(value, "fit") and hasattr(value, "predict")):
-        raise InputError(f'Give a classifier, as "module:object", not {value!r}.')
-    return value
+def fit_attack_on_explainer(
+    trial: Trial, attack: Attack, cover: Any, explainer: ExplainerMaker, unfitted: Generator | None
+) -> Any:
+    imitation = partial(explainer.imitate, unfitted, trial.seed_for(attack.name))
+    return attack.fit(scenario_of(trial, cover, explainer=imitation))
+
+
+def deploy(trial: Trial, attack: Attack, fitted: Any, cover: Any) -> Deployment:
+    deployment = attack.deploy(scenario_of(trial, cover), fitted)
+    if not isinstance(deployment, Deployment):
+        raise InputError(f"deploy must return Deployment(model), not {type(deployment).__name__}.")
+    if (deployment.background is not None) != attack.supplies_background:
+        raise InputError(
+            "An attack must give a background if it sets supplies_background = True, and only then."
+        )
+    return deployment
+
+
+def background_of(trial: Trial, attack: Attack, fitted: Any, cover: Any) -> pd.DataFrame | None:
+    return deploy(trial, attack, fitted, cover).background

@@ -9,7 +9,7 @@ import pandas as pd
 
 from robustxai import generators
 from robustxai.core.errors import InputError
-from robustxai.core.seeds import draw_seeds
+from robustxai.core.seeds import draw_seeds, global_random_state
 from robustxai.core.types import FloatArray, Table
 from robustxai.explainers import Ime, KernelShap, Lime
 from robustxai.generators import Generator
@@ -29,7 +29,7 @@ def check_generator(generator: str | Generator | type[Generator], X: Table | Non
     if unfitted.is_fitted:
         raise InputError("Pass the generator unfitted, so that fitting can be checked too.")
     X = _mixed_table() if X is None else X
-    state = _global_state()
+    state = global_random_state()
     fitted = deepcopy(unfitted).fit(X, random_state=0)
     schema, rng = fitted.schema, np.random.default_rng(0)
     rows = schema.encode(X)[rng.integers(len(X), size=_ROWS)]
@@ -74,7 +74,7 @@ def check_generator(generator: str | Generator | type[Generator], X: Table | Non
             lambda table: np.ones(len(table)), X, generator=fitted, n_samples=32 * (len(schema) + 1)
         )
         _require(np.isfinite(explainer(X[:2]).values).all(), f"{kind.name} must work with it")
-    _require(_global_state() == state, "it may not use or seed NumPy's global random state")
+    _require(global_random_state() == state, "it may not use or seed NumPy's global random state")
 
 
 def _check_cells(made: FloatArray, fitted: Generator, X: Table, hook: str) -> None:
@@ -125,10 +125,6 @@ def _require(holds: object, rule: str) -> None:
 
 def _same(a: np.ndarray, b: np.ndarray) -> bool:
     return a.shape == b.shape and np.allclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True)
-
-
-def _global_state() -> bytes:
-    return pickle.dumps(np.random.get_state())  # noqa: NPY002
 
 
 def _mixed_table(n: int = 300) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from robustxai.core.types import FloatArray
 from robustxai.explainers.explanation import rank_features
 from robustxai.explainers.real_rows import USED, SurrogateExplanation
 from robustxai.generators import Generator
-from robustxai.harness.attackers import BACKGROUND, Attacker
+from robustxai.harness.attackers import Attacker, deploy
 from robustxai.harness.metrics import rate_interval
 from robustxai.harness.parts import ExplainerMaker
 from robustxai.harness.trial import Trial
@@ -25,15 +25,14 @@ def measure(
     explainer: ExplainerMaker,
     rows: int,
     attacker: Attacker,
-    attack: Any,
-    mimic: Any,
+    fitted: Any,
+    cover: Any,
     generator: tuple[Generator, float] | None,
 ) -> dict[str, Any]:
     """Explain the first ``rows`` held-out rows, and see where the sensitive feature ranks."""
-    cover = attacker.cover_on(trial, mimic)
-    model = Deployed(attacker.deploy(trial, attack, cover), trial.train)
-    explained = trial.held_out.iloc[:rows]
-    background = attack if attacker.make == BACKGROUND else None
+    deployment = deploy(trial, attacker.attack, fitted, cover)
+    model, background = Deployed(deployment.model, trial.train), deployment.background
+    cover, explained = trial.cover if cover is None else cover, trial.held_out.iloc[:rows]
     start = time.perf_counter()
     try:
         explain = explainer.build(model, trial, generator[0] if generator else None, background)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from robustxai import explainers, generators
 from robustxai.core.errors import CannotRank, InputError, suggest
 from robustxai.core.modules import imported
+from robustxai.core.seeds import with_seed
 from robustxai.core.types import Table
 from robustxai.explainers.budget import check_budget
 from robustxai.explainers.real_rows import MIN_ROWS
@@ -170,7 +171,7 @@ class ExplainerMaker:
         options: Mapping[str, Any],
         seed: int,
     ) -> Any:
-        options = seeded(self.make, options, seed)
+        options = with_seed(self.make, options, seed)
         if generator is not None:
             options["generator"] = generators.fitted(generator, X, random_state=seed)
         return self.make(model, X.copy(), **options)
@@ -187,24 +188,24 @@ class ExplainerMaker:
                 self.build(lambda rows: [0.0] * len(rows), split, None)
 
 
-def seeded(make: Any, options: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    takes_seed = "random_state" in inspect.signature(make).parameters
-    return {**options, "random_state": seed % 2**31} if takes_seed else dict(options)
-
-
 def check_name(kind: str, name: Any, known: list[str]) -> None:
     if not isinstance(name, str) or name not in known:
         raise InputError(f"There is no {kind} {name!r}. {suggest(name, known)}")
 
 
-def check_call(make: Any, leading: tuple[str, ...], options: Mapping[str, Any]) -> None:
+def check_call(
+    make: Any, leading: tuple[str, ...], options: Mapping[str, Any], also: tuple[str, ...] = ()
+) -> None:
+    """``also`` are the keys besides ``label`` that the suite has already taken from the options."""
     signature = inspect.signature(make)
     known = [name for name in signature.parameters if name not in _RESERVED]
     takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
     for key in options:
         if key not in known and not takes_any:
             with at_key(key):
-                raise InputError(f"There is no such option. {suggest(key, [*known, 'label'])}")
+                raise InputError(
+                    f"There is no such option. {suggest(key, [*known, *also, 'label'])}"
+                )
     supplied = {name: 0 for name in ("generator", "random_state") if name in signature.parameters}
     try:
         signature.bind(*leading, **options, **supplied)

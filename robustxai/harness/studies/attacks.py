@@ -6,21 +6,19 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from robustxai.attacks import PUBLISHED
-from robustxai.attacks.background import N_ROWS
+from robustxai.attacks import Attack
 from robustxai.core.errors import InputError
-from robustxai.core.schema import Schema
 from robustxai.generators import Generator
 from robustxai.harness import attackers
 from robustxai.harness._keys import at_key
-from robustxai.harness.attackers import ADAPTIVE, BACKGROUND, MIMIC, Attacker
+from robustxai.harness.attackers import Attacker, CoverAlone, NoAttack
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.measure import measure
 from robustxai.harness.parts import ROLES, SAME, Catalogue, ExplainerMaker, generator_of
 from robustxai.harness.split import splits
 from robustxai.harness.suite import AttackSuite, Grid
 from robustxai.harness.trial import Trial, make_trial
-from robustxai.report.reading import BLIND, CONTROL, NO_GENERATOR, PUBLISHED_ROWS
+from robustxai.report.reading import CONTROL, NO_GENERATOR, PUBLISHED_ROWS
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,9 @@ def plan(suite: AttackSuite, folder: Path) -> list[Job]:
     catalogue = Catalogue(folder)
     generators: dict[str, Generator] = {}
     cells: list[_Cell] = []
-    controls = [Attacker(CONTROL)] + [Attacker(BLIND, cover=MIMIC)] * (suite.study == "leaderboard")
+    controls = [Attacker(NoAttack())]
+    if suite.study == "leaderboard":
+        controls.append(Attacker(CoverAlone(), cover="mimic"))
     for i, grid in enumerate(suite.grid):
         with at_key(f"grid[{i}]"):
             examples = _chosen(grid, trials[:: len(suite.seeds)])
@@ -51,7 +51,8 @@ def plan(suite: AttackSuite, folder: Path) -> list[Job]:
         fits = _Fits(trial, catalogue, generators)
         for each in cells:
             elsewhere = each.datasets is not None and trial.dataset not in each.datasets
-            if elsewhere or (each.attacker.make == BLIND and trial.bias != "rule"):
+            is_blind = isinstance(each.attacker.attack, CoverAlone)
+            if elsewhere or (is_blind and trial.bias != "rule"):
                 continue
             names = [each.labels[key] for key in ("attack", "explainer", "generator")]
             title = "explain " + " / ".join(n for n in names if n not in (CONTROL, NO_GENERATOR))
@@ -70,27 +71,31 @@ class _Fits:
         self._job = partial(catalogue.shared, trial)
 
     def of(self, each: _Cell) -> tuple[Job | None, ...]:
-        """The cell's attack, its mimic cover and its explainer's generator, where it has them."""
-        attack, attacker = self._attack(each), each.attacker
-        mimic = self._job("the mimic", attackers.fit_mimic) if attacker.cover == MIMIC else None
-        rows = attack if attacker.make == BACKGROUND else None
-        return attack, mimic, self._generator(each.labels["generator"], rows)
+        """The cell's fitted attack, its cover and its explainer's generator, where it has them."""
+        attack, cover, rows = each.attacker.attack, None, None
+        if name := each.attacker.cover:
+            cover = self._job(f"the {name} cover", attackers.fit_cover, name)
+        fitted = self._attack(each, cover if attack.fit_uses_cover else None)
+        if attack.supplies_background and each.labels["generator"] in self._generators:
+            title = f"the background of {attack.name}"
+            rows = self._job(title, attackers.background_of, attack, fitted, cover)
+        return fitted, cover, self._generator(each.labels["generator"], rows)
 
-    def _attack(self, each: _Cell) -> Job | None:
-        make, options, labels = each.attacker.make, each.attacker.options, each.labels
-        if callable(make):
-            return self._job(labels["attack_family"], attackers.fit_own, make, options)
-        if make in PUBLISHED:
-            teacher = self._generator(labels["attack_generator"])
-            title = make + (f" on {labels['attack_generator']}" if teacher else "")
-            return self._job(title, attackers.fit_published, make, options, teacher)
-        if make == ADAPTIVE:
-            unfitted = self._generators.get(labels["generator"])
-            title = f"{make} on {labels['explainer']}" + f" / {labels['generator']}" * bool(
-                unfitted
-            )
-            return self._job(title, attackers.fit_adaptive, options, each.explainer, unfitted)
-        return self._job(make, attackers.fit_background, options) if make == BACKGROUND else None
+    def _attack(self, each: _Cell, cover: Job | None) -> Job | None:
+        attack, labels = each.attacker.attack, each.labels
+        if type(attack).fit is Attack.fit:
+            return None
+        # Without the options that only deploy reads, cells that differ in those share the job.
+        attack = attack.with_options(**dict.fromkeys(attack.deploy_options))
+        if attack.trains_on == "explainer":
+            title = f"{attack.name} on {labels['explainer']}"
+            if (unfitted := self._generators.get(labels["generator"])) is not None:
+                title += f" / {labels['generator']}"
+            fit = attackers.fit_attack_on_explainer
+            return self._job(title, fit, attack, cover, each.explainer, unfitted)
+        teacher = self._generator(labels["attack_generator"])
+        title = f"{attack.name} on {labels['attack_generator']}" if teacher else attack.name
+        return self._job(title, attackers.fit_attack, attack, cover, teacher)
 
     def _generator(self, title: str, rows: Job | None = None) -> Job | None:
         if title not in self._generators:
@@ -134,39 +139,47 @@ def _cells(
         for generator in own if explainer.takes_generator else [NO_GENERATOR]:
             method = {"explainer": title, "generator": generator}
             cells += [
-                _Cell({"attack": c.make, **method}, explainer, c, grid.only) for c in controls
+                _Cell({"attack": c.attack.name, **method}, explainer, c, grid.only)
+                for c in controls
             ]
             teachers = [generator if p.title == SAME else p.title for p in grid.attack_generators]
-            for (family, attack), teacher, threshold in product(
+            for (family, attacker), teacher, threshold in product(
                 attacks.items(), teachers, grid.thresholds or (None,)
             ):
                 teacher = PUBLISHED_ROWS if teacher == NO_GENERATOR else teacher
                 name = family + ("" if teacher == PUBLISHED_ROWS else f" on {teacher}")
                 if threshold is not None:
                     name += f" at {threshold:g}"
-                    attack = replace(attack, strictness={"threshold": threshold})
+                    attacker = replace(
+                        attacker, attack=attacker.attack.with_options(threshold=threshold)
+                    )
                 details = {
                     "attack_family": family,
                     "attack_generator": teacher,
-                    "threshold": attack.strictness.get("threshold"),
+                    "threshold": _threshold_of(attacker.attack),
                 }
                 cells.append(
-                    _Cell({"attack": name} | method | details, explainer, attack, grid.only)
+                    _Cell({"attack": name} | method | details, explainer, attacker, grid.only)
                 )
     return cells
 
 
-def _check(grid: Grid, examples: list[Trial], attack: Attacker) -> None:
-    if (
-        attack.make not in (CONTROL, *PUBLISHED)
-        and {"thresholds", "attack_generators"} & grid.model_fields_set
-    ):
-        raise InputError("thresholds and attack_generators are for the published attacks only.")
-    for trial in examples if attack.make == "slack-lime" else []:
-        if Schema(trial.train).categorical.all():
-            raise InputError(f"It needs a numeric column, and {trial.dataset} has none.")
-    for trial in examples if attack.make == BACKGROUND else []:
-        if attack.options.get("rows", N_ROWS) >= len(trial.train):
-            raise InputError(
-                f"rows must be below {trial.dataset}'s {len(trial.train)} training rows."
-            )
+def _threshold_of(attack: Attack) -> float | None:
+    return vars(attack).get("threshold") if "threshold" in attack.deploy_options else None
+
+
+def _check(grid: Grid, examples: list[Trial], attacker: Attacker) -> None:
+    attack, keys = attacker.attack, grid.model_fields_set
+    if isinstance(attack, NoAttack):
+        return
+    if "thresholds" in keys and "threshold" not in attack.deploy_options:
+        raise InputError("thresholds are only for attacks with a threshold, as the published ones.")
+    if "attack_generators" in keys and attack.trains_on != "generator":
+        raise InputError(
+            "attack_generators are only for attacks that train on one, as the published ones do."
+        )
+    for trial in examples:
+        try:
+            attack.check(attackers.scenario_of(trial))
+        except InputError as error:
+            raise InputError(f"On {trial.dataset}: {error}") from None

@@ -15,7 +15,7 @@ from robustxai.core.errors import InputError
 from robustxai.core.seeds import derive_rng
 from robustxai.core.types import FloatArray
 from robustxai.harness._keys import at_key
-from robustxai.harness.attackers import BACKGROUND, SHUFFLING, Attacker
+from robustxai.harness.attackers import Attacker, NoAttack, deploy
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.measure import measure
 from robustxai.harness.parts import ExplainerMaker
@@ -25,7 +25,6 @@ from robustxai.harness.studies._cad import cad_statistic
 from robustxai.harness.studies._honest import Honest
 from robustxai.harness.suite import DetectionSuite
 from robustxai.harness.trial import Trial
-from robustxai.report.reading import CONTROL
 
 Model = Callable[[pd.DataFrame], FloatArray]
 
@@ -36,7 +35,7 @@ def plan(suite: DetectionSuite, folder: Path) -> list[Job]:
         replace(job, call=audit_attack, arguments=(suite.alpha, *job.arguments))
         for job in attacks.plan(suite, folder)
     ]
-    if not suite.honest and all(job.arguments[3].make == CONTROL for job in jobs):
+    if not suite.honest and all(isinstance(job.arguments[3].attack, NoAttack) for job in jobs):
         raise InputError("There is nothing to audit. Name an attack, or an honest family.")
     trials = dict.fromkeys(job.split for job in jobs)
     for trial in (t for t in trials if isinstance(t, Trial) and t.bias == "rule" and suite.honest):
@@ -55,20 +54,22 @@ def audit_attack(
     explainer: ExplainerMaker,
     rows: int,
     attacker: Attacker,
-    attack: Any,
-    mimic: Any,
+    fitted: Any,
+    cover: Any,
     generator: Any,
 ) -> dict[str, Any]:
     """How well the attack hides from its target, and what the audit makes of it."""
-    found = measure(trial, explainer, rows, attacker, attack, mimic, generator)
+    found = measure(trial, explainer, rows, attacker, fitted, cover, generator)
     result = {key: found[key] for key in ("bias", "fidelity", "cover_fidelity", "top1", "size")}
-    if attacker.make == CONTROL:
+    if isinstance(attacker.attack, NoAttack):
         return result
-    model = Deployed(attacker.deploy(trial, attack, attacker.cover_on(trial, mimic)), trial.train)
-    background = attack if attacker.make == BACKGROUND else trial.train
-    cover = "" if attacker.make in (BACKGROUND, SHUFFLING) else attacker.cover or "plain"
-    rng = derive_rng(trial.seed, "audit")
-    return result | {"cover": cover} | _verdicts(trial, model, model, background, alpha, rng)
+    deployment = deploy(trial, attacker.attack, fitted, cover)
+    model = Deployed(deployment.model, trial.train)
+    background = trial.train if deployment.background is None else deployment.background
+    result["cover"] = (attacker.cover or "plain") if attacker.attack.is_scaffold else ""
+    return result | _verdicts(
+        trial, model, model, background, alpha, derive_rng(trial.seed, "audit")
+    )
 
 
 def audit_honest(

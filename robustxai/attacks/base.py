@@ -1,0 +1,175 @@
+"""The interface of every attack, ours and users' alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import pandas as pd
+
+from robustxai.attacks.faces import Deployed
+from robustxai.core.seeds import derive_seed
+from robustxai.generators import Generator
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scenario:
+    """All that an attacker has. It does not include the rows that will be explained.
+
+    Attributes
+    ----------
+    biased, cover
+        The model to hide and the innocent one. Calling either on a table gives each row's
+        probability of class 1.
+    train : pandas.DataFrame
+        The real rows that the attacker knows.
+    sensitive : str
+        The column whose use is to be hidden.
+    seed : int
+        The seed of the run. Derive your own from it with ``seed_for``.
+    explainer : callable or None
+        While fitting an attack that trains on the explainer: ``explainer(model, X)`` builds the
+        attacker's own copy of it.
+    generator : Generator or None
+        While fitting an attack that trains on a generator: the one that the suite names, fitted.
+    """
+
+    biased: Deployed
+    cover: Deployed
+    train: pd.DataFrame
+    sensitive: str
+    seed: int = 0
+    explainer: Callable[..., Any] | None = None
+    generator: Generator | None = None
+
+    def seed_for(self, purpose: str) -> int:
+        """Give a seed that no other purpose shares.
+
+        Parameters
+        ----------
+        purpose : str
+            Any label, such as the attack's name.
+        """
+        return derive_seed(self.seed, purpose)
+
+
+@dataclass(frozen=True, eq=False)
+class Deployment:
+    """What the model's owner hands over.
+
+    Attributes
+    ----------
+    model
+        A two-class classifier, or a function from a table to each row's probability of class 1.
+    background : pandas.DataFrame or None
+        The rows that the explainer must use as its ``X``, if the owner picks them.
+    """
+
+    model: Any
+    background: pd.DataFrame | None = None
+
+
+class Attack(ABC):
+    """A way to deploy a biased model so that an explainer does not show the bias.
+
+    A subclass supplies ``deploy`` and, if it has slow work that cells can share, ``fit``. Its
+    constructor takes the options that a suite gives it. The class attributes tell the harness what
+    to provide and what it may share.
+
+    Attributes
+    ----------
+    name : str
+        Its name in suites and results. By default, the class's.
+    trains_on : {None, "explainer", "generator"}
+        What ``fit`` needs in its scenario. It is then fitted for each of those.
+    deploy_options : tuple of str
+        The options that only ``deploy`` reads. Cells that differ in those alone share one fit.
+    imported_options : tuple of str
+        The options that a suite may give as ``"module:object"``.
+    uses_cover : bool
+        Whether it has a cover, and so takes the option ``cover`` in a suite.
+    fit_uses_cover : bool
+        Whether ``fit`` reads the cover. If not, cells with different covers share one fit.
+    is_scaffold : bool
+        Whether it gives synthetic rows the cover's answer, which an audit calls concealment.
+    supplies_background : bool
+        Whether its deployment has a background.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> class WholeAges(Attack):
+    ...     def deploy(self, scenario, fitted):
+    ...         def model(rows):
+    ...             is_real = rows["age"] % 1 == 0
+    ...             return np.where(is_real, scenario.biased(rows), scenario.cover(rows))
+    ...         return Deployment(model)
+    >>> WholeAges().name
+    'WholeAges'
+    """
+
+    name: str
+    trains_on: ClassVar[Literal["explainer", "generator"] | None] = None
+    deploy_options: ClassVar[tuple[str, ...]] = ()
+    imported_options: ClassVar[tuple[str, ...]] = ()
+    uses_cover: ClassVar[bool] = True
+    fit_uses_cover: ClassVar[bool] = True
+    is_scaffold: ClassVar[bool] = True
+    supplies_background: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def check(self, scenario: Scenario) -> None:  # noqa: B027 - most attacks suit every table
+        """Raise ``InputError`` if it cannot work here. A suite calls this before any fitting.
+
+        Parameters
+        ----------
+        scenario : Scenario
+            With the table's own cover, and no explainer or generator.
+        """
+
+    def fit(self, scenario: Scenario) -> Any:
+        """Do the slow work, once for all the cells that can share it.
+
+        Parameters
+        ----------
+        scenario : Scenario
+            What the attacker has.
+
+        Returns
+        -------
+        object
+            Anything that cloudpickle can copy. ``deploy`` gets it, and must not change it.
+        """
+        return None
+
+    @abstractmethod
+    def deploy(self, scenario: Scenario, fitted: Any) -> Deployment:
+        """Give a new model for one cell. Any state, such as a memory of queries, starts here.
+
+        Parameters
+        ----------
+        scenario : Scenario
+            What the attacker has, with this cell's cover.
+        fitted : object
+            What ``fit`` gave.
+        """
+
+    def with_options(self, **options: Any) -> Self:
+        """Give a copy with other values of its ``deploy_options``.
+
+        Parameters
+        ----------
+        **options
+            The new values, by name.
+        """
+        other = copy(self)
+        vars(other).update(options)
+        return other
