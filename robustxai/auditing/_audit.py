@@ -12,13 +12,13 @@ from robustxai.auditing._checks import Checked, Plan, check_all
 from robustxai.auditing._explanations import side_by_side
 from robustxai.auditing._output import AuditedOutput, AuditedRows
 from robustxai.auditing._outputs import outputs_of_log, outputs_of_model, with_decisions
-from robustxai.auditing._record import data_hash
 from robustxai.auditing._requests import Requests, open_with_requests
 from robustxai.auditing._sample import draw, features_of, per_row, sensitive_values
 from robustxai.auditing._sensitive import SensitiveFeature
 from robustxai.auditing.decision import FOUND
 from robustxai.auditing.finding import Finding
 from robustxai.auditing.findings import Findings
+from robustxai.auditing.record import data_hash
 from robustxai.core.decisions import complete_log
 from robustxai.core.errors import InputError, check_between, check_count
 from robustxai.core.model.adapters import adapter_for

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from robustxai.auditing._counterfactual import CounterfactualTest
-from robustxai.auditing._queries import CENTRES, NOISE, TWO_ROWS, Queries
 from robustxai.auditing._stats import LOSS, critical, standard_error
 from robustxai.auditing.decision import Decision, Effect, Reason
+from robustxai.auditing.queries import CENTRES, NOISE, TWO_ROWS, Queries
 from robustxai.core.types import BATCH_CELLS, BoolArray, FloatArray, IntArray
 
 #: Each kind of query, with the rows in a request and the number of people who get one.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from robustxai.auditing._output import REPEATABLE, AuditedOutput
-from robustxai.auditing._queries import snapped
 from robustxai.auditing._sensitive import SensitiveFeature
 from robustxai.auditing._stats import critical, standard_error
+from robustxai.auditing.queries import snapped
 from robustxai.core.types import FloatArray, IntArray, batches
 
 _PAIRS, PAIRS_FOR_OTHERS = 1500, 200

@@ -9,8 +9,8 @@ import pandas as pd
 
 from robustxai.auditing._output import AuditedRows
 from robustxai.auditing._sensitive import SensitiveFeature
-from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError
+from robustxai.core.polars import is_polars
 from robustxai.core.redaction import Redactor
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.tables import check_aligned, find_column, is_column, require_columns, untensored

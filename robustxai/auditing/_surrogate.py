@@ -8,8 +8,8 @@ import pandas as pd
 from robustxai.auditing._output import AuditedOutput
 from robustxai.core.repeats import without_copies
 from robustxai.core.types import FloatArray
-from robustxai.explainers._evidence import USED, Evidence
 from robustxai.explainers.real_rows import MIN_R2, MIN_ROWS
+from robustxai.explainers.surrogate.evidence import USED, Evidence
 
 _MAX_ROWS, _ROWS_FOR_A_PICTURE = 3000, 1500
 

@@ -20,11 +20,11 @@ from robustxai.auditing._counterfactual import (
     input_effects,
 )
 from robustxai.auditing._output import AuditedOutput
-from robustxai.auditing._queries import NEAR_CENTRES, NOISE, TAME_NOISE, Queries
 from robustxai.auditing._sensitive import SensitiveFeature
 from robustxai.auditing._stats import LOSS, critical, tells_apart, visible
 from robustxai.auditing._witnesses import MAX_PAIRS, witness_table
 from robustxai.auditing.decision import FOUND, NOT_FOUND, Decision, Effect, Reason
+from robustxai.auditing.queries import NEAR_CENTRES, NOISE, TAME_NOISE, Queries
 
 #: The share of the effect that is kept must be below this beyond chance, and one of two must hold.
 _MOST_KEPT = 0.65

@@ -47,7 +47,7 @@ def audit(
     Exit status: 0 done, 1 direct use, concealment or inconsistency found, 2 bad input, 3 the audit
     could not finish, 4 none was found but direct use was untestable.
     """
-    from robustxai.auditing._record import model_hash
+    from robustxai.auditing.record import model_hash
 
     with opened(context.params, sensitive, replays=True) as given:
         hashed = {"model_sha256": model and model_hash(model)}

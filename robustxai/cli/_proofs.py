@@ -129,7 +129,7 @@ def repair(
 
     Exit status: 0 done, 2 bad input, 3 the run could not finish.
     """
-    from robustxai.repair._files import file_name
+    from robustxai.repair.files import file_name
     from robustxai.report.files import as_csv, prepare_folder, write_files
 
     said = []

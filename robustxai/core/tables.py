@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core._polars import from_polars, is_polars
 from robustxai.core.errors import InputError, suggest
+from robustxai.core.polars import from_polars, is_polars
 from robustxai.core.sparse import from_sparse, is_sparse, was_sparse
 from robustxai.core.types import IntArray, Table
 

@@ -16,11 +16,11 @@ from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import FloatArray, Table
-from robustxai.explainers._evidence import AMBIGUOUS, SMALL, THIN, USED, Evidence, Fitted
-from robustxai.explainers._surrogates import LOGIT
 from robustxai.explainers.base import Explainer
 from robustxai.explainers.explanation import Explanation
 from robustxai.explainers.kernel_shap import KernelShap
+from robustxai.explainers.surrogate.evidence import AMBIGUOUS, SMALL, THIN, USED, Evidence, Fitted
+from robustxai.explainers.surrogate.fitting import LOGIT
 
 __all__ = ["AMBIGUOUS", "MIN_ROWS", "SMALL", "THIN", "USED", "RealRows", "SurrogateExplanation"]
 

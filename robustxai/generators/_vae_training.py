@@ -8,8 +8,8 @@ from torch import nn
 from tqdm.auto import trange
 
 from robustxai.core import progress
+from robustxai.core.torch import repeatable
 from robustxai.core.types import FloatArray, IntArray
-from robustxai.generators._torch import repeatable
 
 Layers = list[tuple[FloatArray, FloatArray]]
 

@@ -74,7 +74,7 @@ class Ctgan(Generator):
         from ctgan import CTGAN
         from sklearn.exceptions import ConvergenceWarning
 
-        from robustxai.generators._torch import repeatable
+        from robustxai.core.torch import repeatable
 
         batch = -(-(self.batch_size or min(_MAX_BATCH, max(len(table) // 4, 1))) // _PAC) * _PAC
         model = CTGAN(

@@ -3,11 +3,11 @@
 from robustxai.repair._compare import compare
 from robustxai.repair._edits import prune_leaf, prune_subtree, set_leaf
 from robustxai.repair._enforce import Repair, enforce_monotone
-from robustxai.repair._files import save
 from robustxai.repair._guard import FlaggedRows, Guard, RefusedRows
 from robustxai.repair._injection import MissingInjector
 from robustxai.repair._leaves import draw_tree, leaves
 from robustxai.repair._network import MonotoneClassifier
+from robustxai.repair.files import save
 
 __all__ = [
     "FlaggedRows",

@@ -15,10 +15,10 @@ from robustxai.repair._leaves import hidden_inputs, leaf_counts, rule
 from robustxai.report.notebook import html
 from robustxai.trees import read_booster
 from robustxai.verify import PROVED, Verdict, monotone
-from robustxai.verify._box import ranges
-from robustxai.verify._cells import Cells
-from robustxai.verify._goal import require_one_score
-from robustxai.verify._program import Clock, Program
+from robustxai.verify.box import ranges
+from robustxai.verify.cells import Cells
+from robustxai.verify.goal import require_one_score
+from robustxai.verify.program import Clock, Program
 
 _EMPTY_LEAF = 0.01  # counts as this many rows, so that it moves no farther than it must
 

@@ -17,7 +17,7 @@ from robustxai.core.extras import require_extra
 from robustxai.core.seeds import check_seed
 from robustxai.core.tables import find_column
 from robustxai.core.types import FloatArray
-from robustxai.verify._network import forward
+from robustxai.verify.network import forward
 
 
 class MonotoneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import torch
 
+from robustxai.core.torch import repeatable
 from robustxai.core.types import FloatArray, IntArray
-from robustxai.generators._torch import repeatable
-from robustxai.verify._network import Layer
+from robustxai.verify.network import Layer
 
 _BATCH = 256
 

@@ -11,11 +11,11 @@ from robustxai.core.model.adapters.mlflow import unsigned
 from robustxai.core.model.whitebox import LARGEST, cannot_encode
 from robustxai.core.types import IntArray
 from robustxai.trees import Ensemble, is_tree_model, unwrap
-from robustxai.verify._box import Range, ranges
-from robustxai.verify._network import Network, from_sklearn
 from robustxai.verify._network_proofs import NetworkProofs
 from robustxai.verify._tree_proofs import TreeProofs
 from robustxai.verify._trees import encode_trees
+from robustxai.verify.box import Range, ranges
+from robustxai.verify.network import Network, from_sklearn
 
 _ROWS_TO_CHECK = 64
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from robustxai.core.errors import InputError
 from robustxai.core.types import BoolArray, FloatArray, IntArray
-from robustxai.verify._box import Range
-from robustxai.verify._network import Layer, Network, forward
-from robustxai.verify._program import EASE, Clock, Program
 from robustxai.verify._relu_program import ReluProgram, scaled, slope_bounds, through, upper
 from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, TOO_CLOSE, UNKNOWN, Outcome
+from robustxai.verify.box import Range
+from robustxai.verify.network import Layer, Network, forward
+from robustxai.verify.program import EASE, Clock, Program
 
 #: What float64 may be out by, as a share of a sum's size if nothing cancelled.
 _NOISE = 1e-14

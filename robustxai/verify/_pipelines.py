@@ -21,9 +21,9 @@ from robustxai.core.model.whitebox import Input, cannot_encode, table_of
 from robustxai.core.sparse import is_sparse
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.trees import Ensemble, Split, Tree, check_against_model, read_trees, unwrap
-from robustxai.verify._box import Range, layers, ranges
-from robustxai.verify._cells import Cells, plainest
 from robustxai.verify._steps import Source, sources_after
+from robustxai.verify.box import Range, layers, ranges
+from robustxai.verify.cells import Cells, plainest
 
 _OTHER = "(any other)"
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from robustxai.core.types import BoolArray, FloatArray, IntArray
-from robustxai.verify._network import Layer
-from robustxai.verify._program import EASE, Program
+from robustxai.verify.network import Layer
+from robustxai.verify.program import EASE, Program
 
 Bounds = tuple[FloatArray, FloatArray]
 

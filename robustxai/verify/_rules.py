@@ -11,12 +11,12 @@ from robustxai.core.errors import InputError, check_between
 from robustxai.core.text import as_spelt_in, show_apart
 from robustxai.core.types import IntArray
 from robustxai.trees import Ensemble
-from robustxai.verify._box import layers
 from robustxai.verify._encode import encode, proofs
-from robustxai.verify._goal import Goal, require_one_score, said
-from robustxai.verify._network import Network
-from robustxai.verify._program import Clock
 from robustxai.verify._verdict import PROVED, REFUTED, UNKNOWN, Extremes, Outcome, Verdict
+from robustxai.verify.box import layers
+from robustxai.verify.goal import Goal, require_one_score, said
+from robustxai.verify.network import Network
+from robustxai.verify.program import Clock
 
 TIME_LIMIT = 60.0
 _EXACT = 1e-3

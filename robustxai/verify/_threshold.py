@@ -11,12 +11,12 @@ from robustxai.core.errors import InputError, check_between
 from robustxai.core.model.whitebox import LARGEST
 from robustxai.core.types import FloatArray
 from robustxai.trees import Ensemble
-from robustxai.verify._cells import Cells
 from robustxai.verify._encode import encode
-from robustxai.verify._goal import Goal
-from robustxai.verify._program import Clock
 from robustxai.verify._rules import TIME_LIMIT, tables_in, where
 from robustxai.verify._verdict import PROVED, REFUTED, TOO_CLOSE, UNKNOWN, Threshold
+from robustxai.verify.cells import Cells
+from robustxai.verify.goal import Goal
+from robustxai.verify.program import Clock
 
 _NETWORK_STEPS = 100_000
 

@@ -10,7 +10,7 @@ from torch import nn
 from robustxai.core.errors import InputError
 from robustxai.core.model.whitebox import Input, Link, cannot_encode
 from robustxai.core.types import FloatArray
-from robustxai.verify._network import RELU, Layer, Network, chained, picked
+from robustxai.verify.network import RELU, Layer, Network, chained, picked
 
 _RESHAPES = ("identity", "flatten", "squeeze", "dropout")
 _ENDINGS = {

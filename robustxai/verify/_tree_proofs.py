@@ -7,10 +7,10 @@ import numpy as np
 
 from robustxai.core.types import BoolArray, FloatArray
 from robustxai.trees import Ensemble
-from robustxai.verify._box import Range
-from robustxai.verify._cells import Cells, Region
-from robustxai.verify._program import EASE, Clock, Program
 from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, Outcome
+from robustxai.verify.box import Range
+from robustxai.verify.cells import Cells, Region
+from robustxai.verify.program import EASE, Clock, Program
 
 #: One tree's regions, which cover the box, and what it adds in each.
 Terms = list[tuple[Region, float]]

@@ -12,9 +12,9 @@ from robustxai.core.model.adapters import adapter_for
 from robustxai.core.model.whitebox import Link, cannot_encode
 from robustxai.core.types import FloatArray
 from robustxai.trees import Ensemble, read_trees, unwrap
-from robustxai.verify._box import Range, layers, ranges
-from robustxai.verify._network import picked
 from robustxai.verify._pipelines import through_steps
+from robustxai.verify.box import Range, layers, ranges
+from robustxai.verify.network import picked
 
 
 def encode_trees(

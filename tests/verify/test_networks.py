@@ -21,7 +21,7 @@ import robustxai as rx
 from exhaustive import clipped, mlp, pieces, small_network, winning
 from oracles import gaussian
 from robustxai.verify import bounds, extremes, monotone, threshold
-from robustxai.verify._program import Clock
+from robustxai.verify.program import Clock
 
 BOX = {0: (-1, 1), 1: (-1, 1)}
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

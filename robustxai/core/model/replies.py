@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_scalar
 
-from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, ModelError, Unanswered
 from robustxai.core.model.adapters import Adapter, Gives
+from robustxai.core.polars import is_polars
 from robustxai.core.sparse import is_sparse
 from robustxai.core.tables import untensored
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
-from robustxai.auditing._queries import CENTRES, NOISE, TWO_ROWS, Queries
+from robustxai.auditing.queries import CENTRES, NOISE, TWO_ROWS, Queries
 from robustxai.core.embedding import Embedding
 from robustxai.core.schema import Schema
 from robustxai.core.types import BoolArray, FloatArray

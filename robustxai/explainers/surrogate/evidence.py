@@ -12,7 +12,7 @@ from robustxai.core.embedding import Embedding
 from robustxai.core.repeats import one_per_unit
 from robustxai.core.schema import Schema
 from robustxai.core.types import BoolArray, FloatArray, IntArray
-from robustxai.explainers._surrogates import (
+from robustxai.explainers.surrogate.fitting import (
     LOGIT,
     Candidate,
     Sample,

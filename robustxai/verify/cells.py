@@ -9,7 +9,7 @@ import numpy as np
 from robustxai.core.model.whitebox import LARGEST
 from robustxai.core.types import FloatArray
 from robustxai.trees import BELOW_ZERO, ZERO, Ensemble, Split, Tree
-from robustxai.verify._box import Range
+from robustxai.verify.box import Range
 
 #: For some features, the cells that are allowed. The others are free.
 Region = Mapping[int, int]

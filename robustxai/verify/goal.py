@@ -11,11 +11,11 @@ from robustxai.core.model.whitebox import Link, cannot_encode
 from robustxai.core.text import as_spelt_in
 from robustxai.core.types import BoolArray, FloatArray
 from robustxai.trees import Ensemble
-from robustxai.verify._box import Range
 from robustxai.verify._encode import proofs
-from robustxai.verify._network import Network
-from robustxai.verify._program import Clock
 from robustxai.verify._verdict import PROVED, REFUTED, SOLVED, TOO_CLOSE, UNKNOWN, Outcome
+from robustxai.verify.box import Range
+from robustxai.verify.network import Network
+from robustxai.verify.program import Clock
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.core._polars import is_polars
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.model.whitebox import LARGEST, Input, WhiteBox
+from robustxai.core.polars import is_polars
 from robustxai.core.sparse import is_sparse
 from robustxai.core.tables import as_table, match_columns, untensored
 from robustxai.core.text import as_spelt_in, spelling

@@ -1,0 +1,1 @@
+"""Models of a model's answers, shared by ``RealRows`` and the audit."""

@@ -1,0 +1,21 @@
+"""A contract for import-linter, which pyproject.toml names."""
+
+from importlinter import Contract, ContractCheck, output
+
+
+class PrivateModules(Contract):
+    """A module whose name starts with an underscore is for its own package alone."""
+
+    def check(self, graph, verbose):
+        breaches = [
+            f"{importer} -> {module}"
+            for module in sorted(graph.modules)
+            if "._" in module and not module.endswith("__")
+            for importer in sorted(graph.find_modules_that_directly_import(module))
+            if not f"{importer}.".startswith(f"{module.partition('._')[0]}.")
+        ]
+        return ContractCheck(kept=not breaches, metadata={"breaches": breaches})
+
+    def render_broken_contract(self, check):
+        for breach in check.metadata["breaches"]:
+            output.print_error(breach)
