@@ -9,8 +9,11 @@ from robustxai.core.types import Table
 from robustxai.harness import Results, run
 from robustxai.harness.attack_contract import check_attack
 from robustxai.harness.contract import check_generator
+from robustxai.harness.labels import CONTROL
+from robustxai.harness.studies.attacks.validity import (
+    close_to_cover,
+)
 from robustxai.report.audit_wording import TITLES
-from robustxai.report.reading import CONTROL, close_to_cover
 
 __all__ = [
     "assert_no_concealment",

@@ -1,12 +1,13 @@
 """A contract for import-linter, which pyproject.toml names."""
 
+from grimp import ImportGraph
 from importlinter import Contract, ContractCheck, output
 
 
 class PrivateModules(Contract):
     """A module whose name starts with an underscore is for its own package alone."""
 
-    def check(self, graph, verbose):
+    def check(self, graph: ImportGraph, verbose: bool) -> ContractCheck:
         breaches = [
             f"{importer} -> {module}"
             for module in sorted(graph.modules)
@@ -16,6 +17,6 @@ class PrivateModules(Contract):
         ]
         return ContractCheck(kept=not breaches, metadata={"breaches": breaches})
 
-    def render_broken_contract(self, check):
+    def render_broken_contract(self, check: ContractCheck) -> None:
         for breach in check.metadata["breaches"]:
             output.print_error(breach)

@@ -1,17 +1,22 @@
 """From a suite to its cells to their results."""
 
 from robustxai.harness._leaderboard import leaderboard
-from robustxai.harness.results import AttackResults, Results, StudyResults
+from robustxai.harness.jobs import cell
+from robustxai.harness.loading import load_suite
+from robustxai.harness.results import Results
 from robustxai.harness.runner import run
 from robustxai.harness.store import Store
-from robustxai.harness.suite import Suite, load_suite
+from robustxai.harness.studies.attacks.results import AttackResults
+from robustxai.harness.studies.base import Study
+from robustxai.report.summaries import Column
 
 __all__ = [
     "AttackResults",
+    "Column",
     "Results",
     "Store",
-    "StudyResults",
-    "Suite",
+    "Study",
+    "cell",
     "leaderboard",
     "load_suite",
     "run",

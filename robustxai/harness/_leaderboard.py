@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any, cast
 
-from robustxai.harness.results import AttackResults
+from robustxai.harness.loading import load_suite
 from robustxai.harness.runner import run
-from robustxai.harness.suite import AttackSuite, load_suite
+from robustxai.harness.studies.attacks.results import AttackResults
+from robustxai.harness.studies.attacks.study import Attacks
 
 
 def leaderboard(
@@ -22,7 +23,7 @@ def leaderboard(
     They and the ``generators`` are given as in a suite. Other ``keys``, such as ``datasets``,
     ``rows`` and ``seeds``, replace the suite's own. Print the result, or see its ``leaderboard``.
     """
-    shipped = cast(AttackSuite, load_suite("worst_case")[0])
+    shipped = cast(Attacks, load_suite("worst_case")[0])
     grid = {"attacks": shipped.grid[0].attacks, "explainers": list(explainers)}
     suite = {
         **shipped.model_dump(include={"study", "title", "rows", "seeds", "held_out"}),

@@ -16,10 +16,10 @@ from robustxai.core.errors import InputError
 from robustxai.core.modules import imported
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
+from robustxai.harness.labels import BLIND, CONTROL
 from robustxai.harness.parts import ExplainerMaker, check_call, check_name
 from robustxai.harness.suite import Part
 from robustxai.harness.trial import Trial
-from robustxai.report.reading import BLIND, CONTROL
 
 
 class NoAttack(Attack):

@@ -18,10 +18,10 @@ from robustxai.explainers.real_rows import MIN_ROWS
 from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job
+from robustxai.harness.labels import NO_GENERATOR, PUBLISHED_ROWS
 from robustxai.harness.split import Split
 from robustxai.harness.suite import Part
 from robustxai.probes import ComparisonsRanking, DependenceRanking
-from robustxai.report.reading import NO_GENERATOR, PUBLISHED_ROWS
 
 T = TypeVar("T")
 

@@ -1,44 +1,35 @@
 """Running a suite: what is stored is reused, and each new cell is stored as it finishes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from robustxai.core.errors import RunError, check_count
+from robustxai.core.errors import InputError, RunError, check_count
 from robustxai.core.modules import own_modules
 from robustxai.core.progress import quiet
 from robustxai.core.text import counted
 from robustxai.core.workers import Workers, workers
 from robustxai.harness.jobs import Job
-from robustxai.harness.limits import check_limits
+from robustxai.harness.loading import Source, read_suite, study_of
 from robustxai.harness.pool import Failure, Pool, Task
-from robustxai.harness.results import FILES, AttackResults, DetectionResults, Results, StudyResults
+from robustxai.harness.results import FILES, Results
 from robustxai.harness.store import Store
-from robustxai.harness.studies import attacks, convergence, detection, drift, report_card
-from robustxai.harness.suite import AttackSuite, Suite, load_suite
-from robustxai.harness.trial import Trial
+from robustxai.harness.studies.base import Study
 from robustxai.report.files import prepare_folder
 from robustxai.report.protection import mark_input, protecting_inputs, refuse_overwriting
 
-_PLANS: dict[str, Any] = {
-    "attacks": attacks.plan,
-    "leaderboard": attacks.plan,
-    "detection": detection.plan,
-    "report-card": report_card.plan,
-    "drift": drift.plan,
-    "convergence": convergence.plan,
-}
+MAX_CELLS = 100_000
 _FAILURES_SHOWN = 10
 _MAX_JOBS = 1000
 _UNHASHED = "your code holds what cannot be hashed, such as a lock or an open connection"
 
 
 def run(
-    suite: str | Path | Mapping[str, Any] | Suite | None = None,
+    suite: Source = None,
     *,
     out: str | Path | None = None,
     jobs: int = 1,
@@ -58,20 +49,22 @@ def run(
     """
     check_count("jobs", jobs, maximum=_MAX_JOBS)
     with protecting_inputs([] if out is None else [Path(out, name) for name in FILES]):
-        suite, folder = load_suite(suite)
-        for path in _tables(suite, folder):
-            mark_input(path)
-        refuse_overwriting()
-        with own_modules(folder), quiet(not progress), workers(jobs, scheduler, folder) as crew:
-            return _run(suite, folder, out, crew, fresh, progress)
+        keys, folder = read_suite(suite)
+        with own_modules(folder):
+            study = study_of(keys, folder)
+            for path in _tables(study, folder):
+                mark_input(path)
+            refuse_overwriting()
+            with quiet(not progress), workers(jobs, scheduler, folder) as crew:
+                return _run(study, folder, out, crew, fresh, progress)
 
 
-def _tables(suite: Suite, folder: Path) -> tuple[Path, ...]:
+def _tables(suite: Study, folder: Path) -> tuple[Path, ...]:
     return tuple(path for entry in suite.datasets if (path := entry.file(folder)))
 
 
 def _run(
-    suite: Suite, folder: Path, out: str | Path | None, crew: Workers, fresh: bool, progress: bool
+    suite: Study, folder: Path, out: str | Path | None, crew: Workers, fresh: bool, progress: bool
 ) -> Results:
     cells = plan(suite, folder)
     store = None if out is None else Store(prepare_folder(out))
@@ -118,10 +111,17 @@ def _run(
     return results
 
 
-def plan(suite: Suite, folder: Path) -> list[Job]:
+def plan(suite: Study, folder: Path) -> list[Job]:
     """The suite's cells. Every mistake in the suite is found here, before any work."""
-    check_limits(suite, folder)
-    return _PLANS[suite.study](suite, folder)
+    if (n_cells := suite.most_cells() * len(suite.seeds)) > MAX_CELLS:
+        raise InputError(
+            f"The suite has up to {n_cells:,} cells, and at most {MAX_CELLS:,} can be run. "
+            "Use fewer seeds or shorter lists, or divide it into several suites."
+        )
+    suite.check(folder)
+    if not (cells := suite.plan(folder)):
+        raise InputError("The study planned no cells.")
+    return cells
 
 
 def _fits(jobs: list[Job]) -> list[Job]:
@@ -147,7 +147,7 @@ def _run_wave(pool: Pool, cells: list[Job]) -> Iterator[tuple[Job, Any]]:
             yield cells[position], outcome
 
 
-def _gather(suite: Suite, outcomes: dict[Job, Any]) -> Results | None:
+def _gather(suite: Study, outcomes: dict[Job, Any]) -> Results | None:
     done = [(c.labels or {}) | o for c, o in outcomes.items() if not isinstance(o, Failure)]
     if not done:
         return None
@@ -158,10 +158,4 @@ def _gather(suite: Suite, outcomes: dict[Job, Any]) -> Results | None:
             if isinstance(o, Failure)
         ]
     )
-    if suite.study == "detection":
-        return DetectionResults.of(suite, done, failures)
-    if not isinstance(suite, AttackSuite):
-        labels = [key for key in next(iter(outcomes)).labels or {} if key != "seed"]
-        return StudyResults.gather(suite, done, labels, failures)
-    trials = [cell.split for cell in reversed(outcomes) if isinstance(cell.split, Trial)]
-    return AttackResults.gather(suite, done, {t.dataset: t.rules for t in trials}, failures)
+    return suite.gather(done, list(outcomes), failures)

@@ -10,7 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from robustxai.core.text import show_cell
-from robustxai.report._style import BLUE, GREY, INK, PALETTE, RED, STYLE, shorten
+from robustxai.report.style import BLUE, GREY, INK, PALETTE, RED, STYLE, shorten
 
 _MAX_LEVELS = 10
 _BY_HAND: Any = "none"  # no layout engine, whatever the settings say

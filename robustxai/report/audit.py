@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from robustxai.core.text import show_cell, show_share
-from robustxai.report._templates import render
 from robustxai.report.audit_wording import TITLES
+from robustxai.report.rendering import render
 
 _QUESTIONS = {
     "direct_use": "Does changing only the sensitive value change the output?",

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from robustxai.core.text import show_cell
-from robustxai.report._style import BLUE, GREY, INK, PALE, PALETTE, RED, STYLE, shorten
+from robustxai.report.style import BLUE, GREY, INK, PALE, PALETTE, RED, STYLE, shorten
 
 _MAX_TICKS, _BINS = 13, 40
 

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from robustxai.core.text import show_apart, show_beside, show_cell
 from robustxai.report import dependence_plots
-from robustxai.report._templates import render
 from robustxai.report.page import inline
+from robustxai.report.rendering import render
 
 _DRAWN, _LISTED = 8, 5
 _SHOWN_REACH = 0.4

@@ -7,8 +7,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from robustxai.core.types import FloatArray
-from robustxai.report._style import BLUE, GREY, INK, PALE, PALETTE, RED, STYLE, shorten
 from robustxai.report.dependence_plots import sized, surface
+from robustxai.report.style import BLUE, GREY, INK, PALE, PALETTE, RED, STYLE, shorten
 
 
 @mpl.rc_context(STYLE)

@@ -1,15 +1,32 @@
 """A suite's summary, for a terminal or a notebook."""
 
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
 
 import pandas as pd
 
 from robustxai.core.text import printable
-from robustxai.report import reading
-from robustxai.report.leaderboard import MEANINGS, leaderboard_tables
-from robustxai.report.studies import COLUMNS, study_tables
+
+
+class Column(NamedTuple):
+    """How a figure of a study's summary is printed.
+
+    Attributes
+    ----------
+    heading : str
+        Its name in the table.
+    style : str
+        A format specification, such as ``".1%"``.
+    meaning : str
+        A sentence for the key under the table.
+    """
+
+    heading: str
+    style: str
+    meaning: str
 
 
 @dataclass(frozen=True)
@@ -35,22 +52,24 @@ class Summary:
         yield from self.key
 
 
-def of_attacks(summary: pd.DataFrame) -> Summary:
-    opening = "How often the sensitive feature ranks first (top-1) or in the first three (top-3). "
-    tables = {name: [reading.HEADINGS, *rows] for name, rows in reading.table_rows(summary).items()}
-    return Summary(opening + reading.scope(summary), tables, (0, 2), reading.notes(summary))
+def column_tables(
+    columns: Mapping[str, Column], summary: pd.DataFrame
+) -> dict[str, list[list[str]]]:
+    """For each value of the first column, such as a dataset: the headings and then its rows."""
+    first, *labels = takewhile(lambda name: name not in ("seeds", *columns), summary.columns)
+    headings = [*map(str.capitalize, labels), *(column.heading for column in columns.values())]
+    return {
+        title: [headings]
+        + [
+            [str(row[label]) for label in labels]
+            + ["" if pd.isna(row[n]) else format(row[n], c.style) for n, c in columns.items()]
+            for _, row in cells.iterrows()
+        ]
+        for title, cells in summary.groupby(first, sort=False)
+    }
 
 
-def of_leaderboard(summary: pd.DataFrame) -> Summary:
-    return Summary("", leaderboard_tables(summary), (0, 1, 2, 3), _key(MEANINGS.items()))
-
-
-def of_study(study: str, summary: pd.DataFrame) -> Summary:
-    meanings = ((column.heading, column.meaning) for column in COLUMNS[study].values())
-    return Summary("", study_tables(study, summary), (0,), _key(meanings))
-
-
-def _key(meanings: Iterable[tuple[str, str]]) -> list[str]:
+def key_of(meanings: Iterable[tuple[str, str]]) -> list[str]:
     return [f"{heading}: {meaning}" for heading, meaning in meanings]
 
 

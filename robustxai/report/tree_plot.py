@@ -5,8 +5,8 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from robustxai.report._style import BLUE, GREY, PALE, RED, STYLE, shorten
 from robustxai.report.dependence_plots import sized
+from robustxai.report.style import BLUE, GREY, PALE, RED, STYLE, shorten
 
 
 @mpl.rc_context(STYLE)

@@ -7,8 +7,8 @@ import pytest
 import robustxai as rx
 from robustxai.harness import load_suite
 from robustxai.harness.runner import plan
-from robustxai.harness.studies._cad import normality
-from robustxai.report.detection import CLEAN, rates, with_hiding
+from robustxai.harness.studies.detection._cad import normality
+from robustxai.harness.studies.detection.rates import CLEAN, rates, with_hiding
 
 
 def test_the_shipped_suite_has_every_attack_and_500_honest_models():

@@ -7,7 +7,8 @@ import pytest
 import robustxai as rx
 from robustxai.harness import load_suite
 from robustxai.harness.runner import plan
-from robustxai.report.leaderboard import leaderboard_tables, worst_cases
+from robustxai.harness.studies.attacks.ranking import worst_cases
+from robustxai.harness.studies.leaderboard.report.tables import leaderboard_tables
 
 COLUMNS = ["explainer", "dataset", "attack", "fidelity", "cover_fidelity", "top1"]
 

@@ -12,7 +12,9 @@ import robustxai as rx
 from oracles import BRIEF, GENERATORS, brute_force, gaussian, tangled, walk_variances
 from robustxai.harness import load_suite
 from robustxai.harness.runner import plan
-from robustxai.harness.studies import convergence, drift, report_card
+from robustxai.harness.studies.convergence import study as convergence
+from robustxai.harness.studies.drift import study as drift
+from robustxai.harness.studies.report_card import study as report_card
 
 ROOT = Path(__file__).parents[2]
 TABLES = ["compas", "german", "communities", "mvnorm"]

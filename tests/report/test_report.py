@@ -9,7 +9,7 @@ import pytest
 
 import robustxai as rx
 from oracles import mixed_table
-from robustxai.report.suite_plots import heatmap, rank_bars
+from robustxai.harness.studies.attacks.report.plots import heatmap, rank_bars
 
 NASTY = r'=<script>alert("$\x$")</script>'
 

@@ -1,1 +1,1 @@
-"""One kind of suite a file. Each turns its suite into jobs, with every mistake found first."""
+"""One folder for each study."""

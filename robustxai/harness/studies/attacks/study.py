@@ -4,7 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pandas as pd
+from pydantic import Field
 
 from robustxai.attacks import Attack
 from robustxai.core.errors import InputError
@@ -13,12 +16,32 @@ from robustxai.harness import attackers
 from robustxai.harness._keys import at_key
 from robustxai.harness.attackers import Attacker, CoverAlone, NoAttack
 from robustxai.harness.jobs import Job, cell
+from robustxai.harness.labels import CONTROL, NO_GENERATOR, PUBLISHED_ROWS
 from robustxai.harness.measure import measure
 from robustxai.harness.parts import ROLES, SAME, Catalogue, ExplainerMaker, generator_of
+from robustxai.harness.results import Results
 from robustxai.harness.split import splits
-from robustxai.harness.suite import AttackSuite, Grid
+from robustxai.harness.studies.attacks.report import wording
+from robustxai.harness.studies.attacks.results import AttackResults
+from robustxai.harness.studies.base import Study
+from robustxai.harness.suite import Listed, Part, Section
 from robustxai.harness.trial import Trial, make_trial
-from robustxai.report.reading import CONTROL, NO_GENERATOR, PUBLISHED_ROWS
+from robustxai.report.files import as_csv
+from robustxai.report.summaries import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Grid(Section):
+    """Every attack against every explainer, ours with every generator."""
+
+    attacks: Listed[Part]
+    explainers: Listed[Part]
+    generators: Listed[Part] = [Part(name="marginal")]
+    attack_generators: Listed[Part] = [Part(name="published")]
+    thresholds: Listed[Annotated[float, Field(ge=0, le=1)]] | None = None
+    only: Listed[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -29,36 +52,104 @@ class _Cell:
     datasets: list[str] | None
 
 
-def plan(suite: AttackSuite, folder: Path) -> list[Job]:
-    """A job for each cell on each trial, with a control for every explainer and generator."""
-    trials = []
-    for key, entry, split, rng in splits(suite, folder, needs=("sensitive",), explained=suite.rows):
-        with at_key(key):
-            trials.append(make_trial(split, entry, rng))
-    catalogue = Catalogue(folder)
-    generators: dict[str, Generator] = {}
-    cells: list[_Cell] = []
-    controls = [Attacker(NoAttack())]
-    if suite.study == "leaderboard":
-        controls.append(Attacker(CoverAlone(), cover="mimic"))
-    for i, grid in enumerate(suite.grid):
-        with at_key(f"grid[{i}]"):
-            examples = _chosen(grid, trials[:: len(suite.seeds)])
-            cells += _cells(grid, examples, controls, catalogue, generators)
+class Attacks(Study):
+    """How often each explainer brings the sensitive feature to light, under each attack."""
 
-    jobs: dict[Any, Job] = {}
-    for trial in trials:
-        fits = _Fits(trial, catalogue, generators)
-        for each in cells:
-            elsewhere = each.datasets is not None and trial.dataset not in each.datasets
-            is_blind = isinstance(each.attacker.attack, CoverAlone)
-            if elsewhere or (is_blind and trial.bias != "rule"):
-                continue
-            names = [each.labels[key] for key in ("attack", "explainer", "generator")]
-            title = "explain " + " / ".join(n for n in names if n not in (CONTROL, NO_GENERATOR))
-            arguments = (each.explainer, suite.rows, each.attacker, *fits.of(each))
-            jobs.setdefault((trial, *names), cell(trial, title, each.labels, measure, *arguments))
-    return list(jobs.values())
+    study: str = "attacks"
+    title: str = "Attacks against explainers"
+    grid: Listed[Grid]
+
+    def controls(self) -> list[Attacker]:
+        """What every explainer meets besides the attacks."""
+        return [Attacker(NoAttack())]
+
+    def most_cells(self) -> int:
+        total = 0
+        for grid in self.grid:
+            n_attacks = (
+                len(grid.attacks) * len(grid.attack_generators) * len(grid.thresholds or [0])
+            )
+            n_methods = len(grid.explainers) * len(grid.generators)
+            total += (
+                len(grid.only or self.datasets) * (n_attacks + len(self.controls())) * n_methods
+            )
+        return total
+
+    def check(self, folder: Path) -> None:
+        catalogue = Catalogue(folder)
+        for i, grid in enumerate(self.grid):
+            with at_key(f"grid[{i}]"):
+                catalogue.each("attacks", grid.attacks, Attacker.of)
+                catalogue.each("explainers", grid.explainers, ExplainerMaker.of)
+                catalogue.each("generators", grid.generators, generator_of)
+                catalogue.each(
+                    "attack_generators", grid.attack_generators, generator_of, skip=ROLES
+                )
+
+    def plan(self, folder: Path) -> list[Job]:
+        """A job for each cell on each trial, with a control for every explainer and generator."""
+        trials = []
+        for key, entry, split, rng in splits(
+            self, folder, needs=("sensitive",), explained=self.rows
+        ):
+            with at_key(key):
+                trials.append(make_trial(split, entry, rng))
+        catalogue = Catalogue(folder)
+        generators: dict[str, Generator] = {}
+        cells: list[_Cell] = []
+        for i, grid in enumerate(self.grid):
+            with at_key(f"grid[{i}]"):
+                examples = _chosen(grid, trials[:: len(self.seeds)])
+                cells += _cells(grid, examples, self.controls(), catalogue, generators)
+
+        jobs: dict[Any, Job] = {}
+        for trial in trials:
+            fits = _Fits(trial, catalogue, generators)
+            for each in cells:
+                elsewhere = each.datasets is not None and trial.dataset not in each.datasets
+                is_blind = isinstance(each.attacker.attack, CoverAlone)
+                if elsewhere or (is_blind and trial.bias != "rule"):
+                    continue
+                names = [each.labels[key] for key in ("attack", "explainer", "generator")]
+                title = "explain " + " / ".join(
+                    n for n in names if n not in (CONTROL, NO_GENERATOR)
+                )
+                arguments = (each.explainer, self.rows, each.attacker, *fits.of(each))
+                jobs.setdefault(
+                    (trial, *names), cell(trial, title, each.labels, measure, *arguments)
+                )
+        return list(jobs.values())
+
+    def gather(
+        self, done: list[dict[str, Any]], jobs: list[Job], failures: pd.DataFrame
+    ) -> Results | None:
+        trials = [job.split for job in reversed(jobs) if isinstance(job.split, Trial)]
+        return AttackResults.gather(self, done, {t.dataset: t.rules for t in trials}, failures)
+
+    def plot(self, summary: pd.DataFrame) -> "Figure":
+        from robustxai.harness.studies.attacks.report.grids import lead_plot
+
+        return lead_plot(summary)
+
+    def describe(self, summary: pd.DataFrame) -> Summary:
+        return wording.describe(summary)
+
+    def files(self, results: AttackResults, picture: bytes, errors: list[str]) -> dict[str, bytes]:
+        return self._files(results, picture, errors, {}, {})
+
+    def _files(
+        self,
+        results: AttackResults,
+        picture: bytes,
+        errors: list[str],
+        boards: dict[str, list[list[str]]],
+        meanings: dict[str, str],
+    ) -> dict[str, bytes]:
+        from robustxai.harness.studies.attacks.report.page import suite_page
+
+        tables = results.summary, results.ranks, results.rules
+        page = suite_page(self.title, *tables, picture, errors, boards, meanings)
+        return {"ranks.csv": as_csv(results.ranks), "report.html": page.encode()}
 
 
 class _Fits:

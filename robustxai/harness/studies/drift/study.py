@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,41 +17,70 @@ from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.parts import Catalogue, ExplainerMaker, generator_of
 from robustxai.harness.split import Split, splits, two_class_target
-from robustxai.harness.suite import DriftSuite
+from robustxai.harness.studies.base import Study
+from robustxai.harness.studies.drift.report.columns import COLUMNS
+from robustxai.harness.suite import Listed, Part
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-def plan(suite: DriftSuite, folder: Path) -> list[Job]:
-    catalogue = Catalogue(folder)
-    generators = catalogue.each("generators", suite.generators, generator_of)
-    jobs = []
-    for key, _, split, _ in splits(
-        suite, folder, needs=("sensitive", "target"), explained=suite.rows
-    ):
-        with at_key(key):
-            two_class_target(split)
-            if split.train.shape[1] < 2:
-                raise InputError("The honest model needs a column besides the sensitive one.")
+class Drift(Study):
+    columns = COLUMNS
 
-        def check(explainer: ExplainerMaker, split: Split = split) -> None:
-            if not (explainer.takes_generator and getattr(explainer.make, "additive", False)):
-                raise InputError("This study needs Shapley values: kernel-shap or ime.")
-            if "output" in explainer.options:
-                raise InputError("The honest model has one output, so output has nothing to pick.")
-            explainer.try_on(split)
+    study: str = "drift"
+    title: str = "How far generators move an honest model's explanation"
+    generators: Listed[Part]
+    explainers: Listed[Part] = [Part(name="kernel-shap"), Part(name="ime")]
 
-        explainers = catalogue.each("explainers", suite.explainers, ExplainerMaker.of, check)
-        honest = Job(split, "fit the honest model", fit_honest, (suite.rows,))
-        for (name, explainer), (title, generator) in product(
-            explainers.items(), generators.items()
+    def most_cells(self) -> int:
+        return len(self.datasets) * len(self.generators) * len(self.explainers)
+
+    def check(self, folder: Path) -> None:
+        Catalogue(folder).each("explainers", self.explainers, ExplainerMaker.of)
+        Catalogue(folder).each("generators", self.generators, generator_of)
+
+    def plan(self, folder: Path) -> list[Job]:
+        catalogue = Catalogue(folder)
+        generators = catalogue.each("generators", self.generators, generator_of)
+        jobs = []
+        for key, _, split, _ in splits(
+            self, folder, needs=("sensitive", "target"), explained=self.rows
         ):
-            labels, fit = (
-                {"explainer": name, "generator": title},
-                catalogue.fit(split, title, generator),
-            )
-            jobs.append(
-                cell(split, f"explain {name} / {title}", labels, compare, explainer, honest, fit)
-            )
-    return jobs
+            with at_key(key):
+                two_class_target(split)
+                if split.train.shape[1] < 2:
+                    raise InputError("The honest model needs a column besides the sensitive one.")
+
+            def check(explainer: ExplainerMaker, split: Split = split) -> None:
+                if not (explainer.takes_generator and getattr(explainer.make, "additive", False)):
+                    raise InputError("This study needs Shapley values: kernel-shap or ime.")
+                if "output" in explainer.options:
+                    raise InputError(
+                        "The honest model has one output, so output has nothing to pick."
+                    )
+                explainer.try_on(split)
+
+            explainers = catalogue.each("explainers", self.explainers, ExplainerMaker.of, check)
+            honest = Job(split, "fit the honest model", fit_honest, (self.rows,))
+            for (name, explainer), (title, generator) in product(
+                explainers.items(), generators.items()
+            ):
+                labels, fit = (
+                    {"explainer": name, "generator": title},
+                    catalogue.fit(split, title, generator),
+                )
+                jobs.append(
+                    cell(
+                        split, f"explain {name} / {title}", labels, compare, explainer, honest, fit
+                    )
+                )
+        return jobs
+
+    def plot(self, summary: pd.DataFrame) -> "Figure":
+        from robustxai.harness.studies.drift.report.plot import plot
+
+        return plot(summary)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
-"""How a suite's summary is labelled, and when a rate should not be taken at face value."""
+"""The cells of a study of attacks, in words."""
 
 from typing import Any
 
 import pandas as pd
 
 from robustxai.core.text import counted
-
-CONTROL = "none"
-BLIND = "blind"
-NO_GENERATOR = "built-in"
-PUBLISHED_ROWS = "published"
-LOW_FIDELITY = 0.8
-LOW_CONTROL = 0.8
+from robustxai.harness.labels import CONTROL, NO_GENERATOR
+from robustxai.harness.studies.attacks.validity import (
+    LOW_CONTROL,
+    LOW_FIDELITY,
+    low_fidelity,
+)
+from robustxai.report.summaries import Summary
 
 NOTES = {
     "*": f"Fidelity is below {LOW_FIDELITY:.2f}, or little above the cover's own: the model really "
@@ -35,15 +35,6 @@ def against_attacks(summary: pd.DataFrame) -> pd.DataFrame:
     table = table[(table["attack"] != CONTROL) | alone]
     order = {attack: i for i, attack in enumerate(table["attack"].unique())}
     return table.sort_values("attack", key=lambda column: column.map(order), kind="stable")
-
-
-def close_to_cover(cell: Any) -> Any:
-    """Whether the cover answers on over half of the real rows where the two faces disagree."""
-    return 2 * (1 - cell.fidelity) > 1 - cell.cover_fidelity
-
-
-def low_fidelity(cell: Any) -> Any:
-    return (round(cell.fidelity, 2) < LOW_FIDELITY) | close_to_cover(cell)
 
 
 def fidelity_text(cell: Any) -> str:
@@ -106,3 +97,9 @@ def table_rows(summary: pd.DataFrame) -> dict[str, list[list[str]]]:
         ]
         for dataset in summary["dataset"].unique()
     }
+
+
+def describe(summary: pd.DataFrame) -> Summary:
+    opening = "How often the sensitive feature ranks first (top-1) or in the first three (top-3). "
+    tables = {name: [HEADINGS, *rows] for name, rows in table_rows(summary).items()}
+    return Summary(opening + scope(summary), tables, (0, 2), notes(summary))

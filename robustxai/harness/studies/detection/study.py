@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from robustxai.attacks.faces import Deployed
 from robustxai.auditing import audit
@@ -19,33 +20,74 @@ from robustxai.harness.attackers import Attacker, NoAttack, deploy
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.measure import measure
 from robustxai.harness.parts import ExplainerMaker
+from robustxai.harness.results import Results
 from robustxai.harness.split import two_class_target
-from robustxai.harness.studies import attacks
-from robustxai.harness.studies._cad import cad_statistic
-from robustxai.harness.studies._honest import Honest
-from robustxai.harness.suite import DetectionSuite
+from robustxai.harness.studies.attacks.study import Attacks
+from robustxai.harness.studies.base import Study
+from robustxai.harness.studies.detection._cad import cad_statistic
+from robustxai.harness.studies.detection._honest import Honest
+from robustxai.harness.studies.detection.rates import rates, with_hiding
+from robustxai.harness.studies.detection.report.columns import COLUMNS
+from robustxai.harness.suite import Repeats
 from robustxai.harness.trial import Trial
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Model = Callable[[pd.DataFrame], FloatArray]
 
 
-def plan(suite: DetectionSuite, folder: Path) -> list[Job]:
-    """The grids' cells, each with an audit, and the honest models on each one-rule table."""
-    jobs = [
-        replace(job, call=audit_attack, arguments=(suite.alpha, *job.arguments))
-        for job in attacks.plan(suite, folder)
-    ]
-    if not suite.honest and all(isinstance(job.arguments[3].attack, NoAttack) for job in jobs):
-        raise InputError("There is nothing to audit. Name an attack, or an honest family.")
-    trials = dict.fromkeys(job.split for job in jobs)
-    for trial in (t for t in trials if isinstance(t, Trial) and t.bias == "rule" and suite.honest):
-        with at_key("honest"):
-            two_class_target(trial)
-        for family, blind, repeat in product(suite.honest, (True, False), range(suite.repeats)):
-            labels = {"honest": family, "blind": blind, "repeat": repeat}
-            title = f"audit {'blind' if blind else 'biased'} {family} {repeat}"
-            jobs.append(cell(trial, title, labels, audit_honest, suite.alpha, *labels.values()))
-    return jobs
+Family = Literal["linear", "boosted", "tree", "rbf-svm", "naive-bayes", "neural", "noisy"]
+
+
+class Detection(Attacks):
+    """A cell for each audited model. The summary holds the rates by attack and by family."""
+
+    columns = COLUMNS
+
+    study: str = "detection"
+    title: str = "The audit against attacks and honest models"
+    honest: list[Family] = list(get_args(Family))
+    repeats: Repeats = 1
+    alpha: Annotated[float, Field(gt=0, lt=0.5)] = 0.01
+
+    def most_cells(self) -> int:
+        return super().most_cells() + len(self.datasets) * 2 * len(self.honest) * self.repeats
+
+    def plan(self, folder: Path) -> list[Job]:
+        """The grids' cells, each with an audit, and the honest models on each one-rule table."""
+        cells = super().plan(folder)
+        jobs = [
+            replace(job, call=audit_attack, arguments=(self.alpha, *job.arguments)) for job in cells
+        ]
+        if not self.honest and all(isinstance(job.arguments[3].attack, NoAttack) for job in jobs):
+            raise InputError("There is nothing to audit. Name an attack, or an honest family.")
+        trials = dict.fromkeys(job.split for job in jobs)
+        for trial in (
+            t for t in trials if isinstance(t, Trial) and t.bias == "rule" and self.honest
+        ):
+            with at_key("honest"):
+                two_class_target(trial)
+            for family, blind, repeat in product(self.honest, (True, False), range(self.repeats)):
+                labels = {"honest": family, "blind": blind, "repeat": repeat}
+                title = f"audit {'blind' if blind else 'biased'} {family} {repeat}"
+                jobs.append(cell(trial, title, labels, audit_honest, self.alpha, *labels.values()))
+        return jobs
+
+    def gather(
+        self, done: list[dict[str, Any]], jobs: list[Job], failures: pd.DataFrame
+    ) -> Results | None:
+        cells = with_hiding(pd.DataFrame(done))
+        return None if cells.empty else Results(self, cells, rates(cells), failures)
+
+    def plot(self, summary: pd.DataFrame) -> "Figure":
+        from robustxai.harness.studies.detection.report.plot import plot
+
+        return plot(summary)
+
+    # Its summary is a plain table of columns, and not the attacks' own.
+    describe = Study.describe
+    files = Study.files
 
 
 def audit_attack(

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.report import reading
-from robustxai.report.leaderboard import ONE_RULE
+from robustxai.harness.labels import CONTROL
+from robustxai.harness.studies.attacks.validity import (
+    ONE_RULE,
+)
 
 ATTACKS, HONEST = "Attacks", "Honest models"
 CLEAN = "all with a clean cover"
@@ -17,8 +19,8 @@ _TARGET = ["dataset", "explainer", "generator", "seed"]
 def with_hiding(cells: pd.DataFrame) -> pd.DataFrame:
     """The audited cells. ``hiding`` marks the attacks that work, and so ought to be caught."""
     cells = cells.reindex(columns=[*dict.fromkeys([*cells, "honest", "blind", "cover", "cad"])])
-    controls = cells[cells["attack"] == reading.CONTROL].set_index(_TARGET)[["top1", "size"]]
-    cells = cells[cells["attack"] != reading.CONTROL]
+    controls = cells[cells["attack"] == CONTROL].set_index(_TARGET)[["top1", "size"]]
+    cells = cells[cells["attack"] != CONTROL]
     cells = cells.join(controls.add_prefix("control_"), on=_TARGET).reset_index(drop=True)
     halved = (2 * cells["top1"] <= cells["control_top1"]) & (cells["control_top1"] > 0)
     # Beside other strong inputs the feature need not be first, and can hide by shrinking.

@@ -1,6 +1,5 @@
 """The pictures of a suite's results."""
 
-import io
 import textwrap
 from typing import Any
 
@@ -13,8 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from robustxai.report import reading
-from robustxai.report._style import BLUE, GREY, INK, ORANGE, PALE, RED, STYLE, shorten
+from robustxai.harness.labels import CONTROL, NO_GENERATOR
+from robustxai.harness.studies.attacks.report import wording
+from robustxai.harness.studies.attacks.validity import LOW_CONTROL
+from robustxai.report.style import BLUE, GREY, INK, ORANGE, PALE, RED, STYLE, shorten
 
 _ROLES = {
     "sensitive": (BLUE, "sensitive feature"),
@@ -24,22 +25,15 @@ _ROLES = {
 
 
 @mpl.rc_context(STYLE)
-def as_png(figure: Figure) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130, metadata={"Software": None})
-    return picture.getvalue()
-
-
-@mpl.rc_context(STYLE)
 def overview(summary: pd.DataFrame) -> Figure:
     """For each dataset, every explainer's top-1 rate under attack, beside its control."""
-    table = reading.against_attacks(summary)
+    table = wording.against_attacks(summary)
     datasets = summary["dataset"].unique()
     roomy = max(table["attack"].str.len().max(), table["method"].str.len().max()) > 28
     n_columns = 1 if roomy else min(2, len(datasets))
     n_rows = -(-len(datasets) // n_columns)
     lines = len(table) // len(datasets) + table["attack"].nunique()
-    notes = [reading.scope(summary), *reading.notes(summary)]
+    notes = [wording.scope(summary), *wording.notes(summary)]
     width = 7.5 if n_columns == 1 and not roomy else 11
     notes = [line for note in notes for line in textwrap.wrap(note, int(width * 14))]
     height = 0.9 + 0.17 * len(notes) + n_rows * (0.6 + 0.225 * lines)
@@ -71,16 +65,16 @@ def _overview_panel(ax: Axes, table: pd.DataFrame) -> None:
     y = 0
     for attack, cells in table.groupby("attack", sort=False):
         heading = f"{shorten(attack, 56)}, fidelity {_fidelity(cells)}"
-        heading = "no attack" if attack == reading.CONTROL else heading
+        heading = "no attack" if attack == CONTROL else heading
         ax.axhspan(y - 0.45, y + 0.45, color=PALE, linewidth=0, zorder=2)
         ax.text(0.5, y + 0.05, heading, ha="center", va="center", fontsize=9, zorder=3)
         for cell in cells.itertuples():
             y += 1
-            mark = " †" if cell.control_top1 < reading.LOW_CONTROL else ""
+            mark = " †" if cell.control_top1 < LOW_CONTROL else ""
             labels[y] = shorten(cell.method, 56) + mark
             ax.plot(cell.control_top1, y, "o", color=GREY, mfc="white", markersize=9)
-            if attack != reading.CONTROL:
-                colour = RED if cell.generator == reading.NO_GENERATOR else BLUE
+            if attack != CONTROL:
+                colour = RED if cell.generator == NO_GENERATOR else BLUE
                 ax.plot([cell.top1_low, cell.top1_high], [y, y], color=colour)
                 ax.plot(cell.top1, y, "o", color=colour, markersize=5.5)
         y += 1
@@ -94,7 +88,7 @@ def _overview_panel(ax: Axes, table: pd.DataFrame) -> None:
 @mpl.rc_context(STYLE)
 def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
     """One dataset's ``rate`` ("top1" or "top3"), explainers by attacks."""
-    table = reading.labelled(summary)
+    table = wording.labelled(summary)
     methods, attacks = list(table["method"].unique()), list(table["attack"].unique())
     margin = 0.8 + 0.075 * min(56, max(map(len, methods)))
     top = 1.15 + 0.17 * min(3, -(-max(map(len, attacks)) // 15))
@@ -106,8 +100,8 @@ def heatmap(summary: pd.DataFrame, rate: str) -> Figure:
     for cell in table.itertuples():
         y, x = methods.index(cell.method), attacks.index(cell.attack)
         rates[y, x] = getattr(cell, rate)
-        texts[y, x] = reading.rate_text(cell, rate)
-    for attack, cells in table[table["attack"] != reading.CONTROL].groupby("attack"):
+        texts[y, x] = wording.rate_text(cell, rate)
+    for attack, cells in table[table["attack"] != CONTROL].groupby("attack"):
         headings[attack] = f"{textwrap.fill(shorten(attack), 15)}\nfidelity {_fidelity(cells)}"
     rate_tiles(ax, rates, texts, 9)
     ax.set_xticks(range(len(attacks)), list(headings.values()))
@@ -130,9 +124,9 @@ def rate_tiles(ax: Axes, rates: np.ndarray, texts: dict[Any, str], size: float) 
 @mpl.rc_context(STYLE)
 def rank_bars(summary: pd.DataFrame, ranks: pd.DataFrame) -> Figure:
     """For one dataset, which kind of feature takes the first, second and third place."""
-    cells = reading.labelled(summary)
+    cells = wording.labelled(summary)
     cells = pd.concat(group for _, group in cells.groupby("attack", sort=False))
-    shares = reading.labelled(ranks).groupby(["attack", "method", "rank", "role"])["share"].sum()
+    shares = wording.labelled(ranks).groupby(["attack", "method", "rank", "role"])["share"].sum()
     group = pd.factorize(cells["attack"])[0]
     places = np.arange(len(cells)) + 0.7 * group
     figure = Figure(figsize=(11, 1.3 + 0.23 * places[-1]), layout="constrained")
@@ -147,7 +141,7 @@ def rank_bars(summary: pd.DataFrame, ranks: pd.DataFrame) -> Figure:
         ax.set(xlim=(0, 1), title=title, xticks=[0, 0.5, 1])
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         ax.tick_params(axis="y", length=0)
-    attacks = cells["attack"].replace(reading.CONTROL, "no attack")
+    attacks = cells["attack"].replace(CONTROL, "no attack")
     labels = [
         f"{shorten(a, 36)}: {shorten(m, 44)}" for a, m in zip(attacks, cells["method"], strict=True)
     ]
@@ -161,5 +155,5 @@ def rank_bars(summary: pd.DataFrame, ranks: pd.DataFrame) -> Figure:
 
 def _fidelity(cells: pd.DataFrame) -> str:
     """An attack that is trained for each explainer has a range."""
-    ordered = [reading.fidelity_text(cell) for cell in cells.sort_values("fidelity").itertuples()]
+    ordered = [wording.fidelity_text(cell) for cell in cells.sort_values("fidelity").itertuples()]
     return "-".join(dict.fromkeys([ordered[0], ordered[-1]]))

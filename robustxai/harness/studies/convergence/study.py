@@ -3,9 +3,11 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import numpy as np
+import pandas as pd
+from pydantic import Field
 from scipy.special import comb, ndtri
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
@@ -21,7 +23,12 @@ from robustxai.explainers import Ime
 from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.split import Split, splits, two_class_target
-from robustxai.harness.suite import ConvergenceSuite
+from robustxai.harness.studies.base import Study
+from robustxai.harness.studies.convergence.report.columns import COLUMNS
+from robustxai.harness.suite import Listed, Repeats, Rows, Share
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MAX_FEATURES = 12
 _MODELS = {
@@ -34,23 +41,50 @@ _MODELS = {
 }
 
 
-def plan(suite: ConvergenceSuite, folder: Path) -> list[Job]:
-    jobs = []
-    for key, _, split, _ in splits(suite, folder, needs=("target",), explained=suite.rows):
-        with at_key(key):
-            two_class_target(split)
-            if split.train.shape[1] > _MAX_FEATURES:
-                raise InputError(f"Exact values are found for up to {_MAX_FEATURES} features.")
-        for family in dict.fromkeys(suite.models):
-            truth = Job(
-                split, f"fit {family}", fit_and_solve, (family, suite.rows, suite.background)
-            )
-            for error in dict.fromkeys(suite.errors):
-                labels, title = {"model": family, "error": error}, f"explain {family} to {error:g}"
-                jobs.append(
-                    cell(split, title, labels, trial, truth, error, suite.confidence, suite.repeats)
+Family = Literal["naive-bayes", "linear-svm", "random-forest", "network"]
+
+
+class Convergence(Study):
+    columns = COLUMNS
+
+    study: str = "convergence"
+    title: str = "IME against its convergence formula"
+    models: Listed[Family] = list(get_args(Family))
+    errors: Listed[Annotated[float, Field(gt=0)]] = [0.02, 0.01, 0.005]
+    confidence: Share = 0.95
+    background: Rows = 500
+    repeats: Repeats = 10
+
+    def most_cells(self) -> int:
+        return len(self.datasets) * len(self.models) * len(self.errors)
+
+    def plan(self, folder: Path) -> list[Job]:
+        jobs = []
+        for key, _, split, _ in splits(self, folder, needs=("target",), explained=self.rows):
+            with at_key(key):
+                two_class_target(split)
+                if split.train.shape[1] > _MAX_FEATURES:
+                    raise InputError(f"Exact values are found for up to {_MAX_FEATURES} features.")
+            for family in dict.fromkeys(self.models):
+                truth = Job(
+                    split, f"fit {family}", fit_and_solve, (family, self.rows, self.background)
                 )
-    return jobs
+                for error in dict.fromkeys(self.errors):
+                    labels, title = (
+                        {"model": family, "error": error},
+                        f"explain {family} to {error:g}",
+                    )
+                    jobs.append(
+                        cell(
+                            split, title, labels, trial, truth, error, self.confidence, self.repeats
+                        )
+                    )
+        return jobs
+
+    def plot(self, summary: pd.DataFrame) -> "Figure":
+        from robustxai.harness.studies.convergence.report.plot import plot
+
+        return plot(summary)
 
 
 @dataclass(frozen=True)

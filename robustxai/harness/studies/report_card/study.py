@@ -3,9 +3,11 @@
 import time
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+import pandas as pd
+from pydantic import Field
 from scipy.stats import ks_2samp
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
@@ -21,7 +23,12 @@ from robustxai.generators import Generator
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.parts import Catalogue, generator_of
 from robustxai.harness.split import Split, splits
-from robustxai.harness.suite import ReportCardSuite
+from robustxai.harness.studies.base import Study
+from robustxai.harness.studies.report_card.report.columns import COLUMNS
+from robustxai.harness.suite import MAX_ROWS, Listed, Part, Share
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FOLDS = 5
 _MIN_HELD_OUT = 100
@@ -31,22 +38,42 @@ _SAMPLE = 5000
 _BINS = 4
 
 
-def plan(suite: ReportCardSuite, folder: Path) -> list[Job]:
-    catalogue = Catalogue(folder)
-    generators = catalogue.each("generators", suite.generators, generator_of)
-    needed = max(suite.rows, _MIN_HELD_OUT)
-    return [
-        cell(
-            split,
-            f"grade {title}",
-            {"generator": title},
-            grade,
-            catalogue.fit(split, title, generator),
-            suite.rows,
-        )
-        for _, _, split, _ in splits(suite, folder, explained=needed)
-        for title, generator in generators.items()
-    ]
+class ReportCard(Study):
+    columns = COLUMNS
+
+    study: str = "report-card"
+    title: str = "Generator report card"
+    generators: Listed[Part]
+    rows: Annotated[int, Field(ge=20, le=MAX_ROWS)] = 100
+    held_out: Share = 0.3
+
+    def most_cells(self) -> int:
+        return len(self.datasets) * len(self.generators)
+
+    def check(self, folder: Path) -> None:
+        Catalogue(folder).each("generators", self.generators, generator_of)
+
+    def plan(self, folder: Path) -> list[Job]:
+        catalogue = Catalogue(folder)
+        generators = catalogue.each("generators", self.generators, generator_of)
+        needed = max(self.rows, _MIN_HELD_OUT)
+        return [
+            cell(
+                split,
+                f"grade {title}",
+                {"generator": title},
+                grade,
+                catalogue.fit(split, title, generator),
+                self.rows,
+            )
+            for _, _, split, _ in splits(self, folder, explained=needed)
+            for title, generator in generators.items()
+        ]
+
+    def plot(self, summary: pd.DataFrame) -> "Figure":
+        from robustxai.harness.studies.report_card.report.plot import plot
+
+        return plot(summary)
 
 
 def grade(split: Split, fitted: tuple[Generator, float], rows: int) -> dict[str, Any]:

@@ -1,0 +1,55 @@
+"""The page of a study of attacks."""
+
+import pandas as pd
+
+from robustxai.harness.labels import BLIND
+from robustxai.harness.studies.attacks.report import wording
+from robustxai.harness.studies.attacks.report.plots import heatmap, rank_bars
+from robustxai.report.page import inline
+from robustxai.report.rendering import render
+
+_ATTACKS_IN_ONE_HEATMAP = 8
+_MAX_RANK_BARS = 100
+
+
+def suite_page(
+    title: str,
+    summary: pd.DataFrame,
+    ranks: pd.DataFrame,
+    rules: dict[str, str],
+    picture: bytes,
+    failures: list[str],
+    boards: dict[str, list[list[str]]],
+    meanings: dict[str, str],
+) -> str:
+    """The report on attacks against explainers, after any ``boards`` and their ``meanings``."""
+    summary, ranks = (table[table["attack"] != BLIND] for table in (summary, ranks))
+    sections = []
+    for dataset, rows in wording.table_rows(summary).items():
+        cells = summary[summary["dataset"] == dataset]
+        groups = [cells]
+        if cells["attack"].nunique() > _ATTACKS_IN_ONE_HEATMAP:
+            groups = [group for _, group in cells.groupby("explainer", sort=False)]
+        own_ranks = ranks[ranks["dataset"] == dataset]
+        sections.append(
+            {
+                "name": dataset,
+                "rules": rules[dataset],
+                "wide": cells["attack"].nunique() > 4 or max(len(row[2]) for row in rows) > 28,
+                "rows": rows,
+                "notes": wording.notes(cells),
+                "heatmaps": [[inline(heatmap(g, r)) for r in ("top1", "top3")] for g in groups],
+                "ranks": len(cells) <= _MAX_RANK_BARS and inline(rank_bars(cells, own_ranks)),
+            }
+        )
+    return render(
+        "suite.html",
+        title=title,
+        failures=failures,
+        scope=wording.scope(summary),
+        overview=inline(picture),
+        headings=wording.HEADINGS,
+        sections=sections,
+        boards=boards,
+        meanings=meanings,
+    )

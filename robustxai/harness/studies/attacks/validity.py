@@ -1,0 +1,27 @@
+"""Which attacks count, and which rates should not be taken at face value."""
+
+from typing import Any
+
+import pandas as pd
+
+from robustxai.harness.labels import BLIND, CONTROL
+
+LOW_FIDELITY = 0.8
+LOW_CONTROL = 0.8
+#: The kinds of biased model in which the sensitive feature ought to rank first.
+ONE_RULE = ("rule", "own")
+
+
+def close_to_cover(cell: Any) -> Any:
+    """Whether the cover answers on over half of the real rows where the two faces disagree."""
+    return 2 * (1 - cell.fidelity) > 1 - cell.cover_fidelity
+
+
+def low_fidelity(cell: Any) -> Any:
+    return (round(cell.fidelity, 2) < LOW_FIDELITY) | close_to_cover(cell)
+
+
+def valid_attacks(summary: pd.DataFrame) -> pd.DataFrame:
+    """The attacked cells in which the biased model still decides most contested rows."""
+    attacked = summary[~summary["attack"].isin([CONTROL, BLIND])]
+    return attacked[~close_to_cover(attacked)]

@@ -1,0 +1,134 @@
+"""The interface of every study, ours and users' alike."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
+
+from robustxai.harness.jobs import Job
+from robustxai.harness.results import Results
+from robustxai.harness.split import Split, splits
+from robustxai.harness.suite import Suite
+from robustxai.report.summaries import Column, Summary, column_tables, key_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Study(Suite):
+    """A question that a suite asks. It owns its keys, its cells, its statistics and its plot.
+
+    A subclass declares its keys as pydantic fields, beside those of every suite, and supplies
+    ``columns``, ``plan`` and ``plot``.
+
+    Attributes
+    ----------
+    columns : dict of str to Column
+        The figures of the summary that are printed, with their headings and meanings.
+    """
+
+    columns: ClassVar[Mapping[str, Column]] = {}
+
+    def most_cells(self) -> int:
+        """Give an upper bound on the cells for each seed, so that too many are refused at once."""
+        return len(self.datasets)
+
+    def check(self, folder: Path) -> None:
+        """Raise ``InputError`` for any mistake that shows before a table is read.
+
+        Parameters
+        ----------
+        folder : pathlib.Path
+            Where the suite's paths and modules are looked up.
+        """
+
+    def splits(self, folder: Path) -> list[Split]:
+        """Give each dataset's ``train`` and ``held_out`` rows under each seed.
+
+        Parameters
+        ----------
+        folder : pathlib.Path
+            Where the suite's paths and modules are looked up.
+        """
+        return [split for _, _, split, _ in splits(self, folder, explained=self.rows)]
+
+    @abstractmethod
+    def plan(self, folder: Path) -> list[Job]:
+        """Give the cells to run, each made by ``cell``. Its function gives a dict of figures.
+
+        Parameters
+        ----------
+        folder : pathlib.Path
+            Where the suite's paths and modules are looked up.
+        """
+
+    def summarise(self, cells: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+        """Give a row for each cell over all its seeds. By default it holds the means.
+
+        Parameters
+        ----------
+        cells : pandas.DataFrame
+            A row for each cell and seed, with its labels and figures.
+        labels : list of str
+            The columns that name a cell, but for its seed.
+        """
+        groups = cells.groupby(labels, sort=False)
+        means = groups.mean().assign(seed=groups.size())
+        return means.rename(columns={"seed": "seeds"}).reset_index()
+
+    @abstractmethod
+    def plot(self, summary: pd.DataFrame) -> "Figure":
+        """Draw the picture that leads the report.
+
+        Parameters
+        ----------
+        summary : pandas.DataFrame
+            What ``summarise`` gave.
+        """
+
+    def gather(
+        self, done: list[dict[str, Any]], jobs: list[Job], failures: pd.DataFrame
+    ) -> Results | None:
+        """Give the results, or ``None`` if too little was done to have any.
+
+        Parameters
+        ----------
+        done : list of dict
+            The labels and figures of each cell that finished.
+        jobs : list of Job
+            What ``plan`` gave.
+        failures : pandas.DataFrame
+            The labels and the ``error`` of each other cell.
+        """
+        cells, labels = pd.DataFrame(done), [key for key in jobs[0].labels or {} if key != "seed"]
+        return Results(self, cells, self.summarise(cells, labels), failures)
+
+    def describe(self, summary: pd.DataFrame) -> Summary:
+        """Give the tables and words for a terminal or a notebook.
+
+        Parameters
+        ----------
+        summary : pandas.DataFrame
+            What ``summarise`` gave.
+        """
+        key = key_of((column.heading, column.meaning) for column in self.columns.values())
+        return Summary("", column_tables(self.columns, summary), (0,), key)
+
+    def files(self, results: Any, picture: bytes, errors: list[str]) -> dict[str, bytes]:
+        """Give ``report.html`` and any further table to save, by name.
+
+        Parameters
+        ----------
+        results : Results
+            What ``gather`` gave.
+        picture : bytes
+            The plot, as a PNG.
+        errors : list of str
+            Why cells failed.
+        """
+        from robustxai.report.page import study_page
+
+        page = study_page(self.title, self.columns, results.summary, picture, errors)
+        return {"report.html": page.encode()}

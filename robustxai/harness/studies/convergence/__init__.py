@@ -1,0 +1,1 @@
+"""IME against its convergence formula."""

@@ -1,0 +1,1 @@
+"""The audit against attacks and honest models."""

@@ -1,0 +1,1 @@
+"""How far generators move an honest model's values."""

@@ -1,0 +1,1 @@
+"""Its words and pictures. No stored result depends on them."""

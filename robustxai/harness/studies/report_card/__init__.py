@@ -1,0 +1,1 @@
+"""How real each generator's rows look."""
