@@ -28,7 +28,7 @@ def grid(**keys):
         (grid(explainers=[{"name": "ime", "n_samples": HUGE}]), r"grid\[1\].explainers\[0\]"),
         (grid(generators=[{"name": "forest", "n_trees": HUGE}]), "n_trees must be at most"),
         (grid(attack_generators=[{"name": "mice", "sweeps": HUGE}]), "sweeps must be at most"),
-        (grid(attacks=[{"name": "adaptive", "max_queries": HUGE}]), "max_queries: .* at most"),
+        (grid(attacks=[{"name": "adaptive", "max_queries": HUGE}]), "max_queries must be at most"),
         (grid(thresholds=[0.5] * 1000) | {"seeds": list(range(100))}, "up to 100,300 cells"),
         (grid() | {"study": "detection", "repeats": HUGE}, "repeats: .* 1000"),
         (grid() | {"study": "detection", "repeats": 999, "seeds": [*range(9)]}, "at most 100,000"),

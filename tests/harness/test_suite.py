@@ -40,7 +40,7 @@ def dataset(keys):
             "grid[1].attacks[0]: There is no attack 'slack_shap'. Did",
         ),
         (grid(attacks="[{ threshold = 1 }]"), "grid[1].attacks[0].name: This key is needed"),
-        (grid(attacks='[{ name = "slack-ime", threshold = 5 }]'), "attacks[0].threshold: It must"),
+        (grid(attacks='[{ name = "slack-ime", threshold = 5 }]'), "attacks[0]: threshold must"),
         (grid(attacks='[{ name = "slack-ime", treshold = 1 }]'), "attacks[0].treshold: There is"),
         (grid(attacks='[{ name = "slack-ime", discriminator = "a:b" }]'), ".discriminator: Cannot"),
         (grid(attacks='[{ name = "slack-ime", label = "slack-lime" }]'), "two different things"),
