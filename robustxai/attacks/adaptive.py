@@ -13,6 +13,7 @@ from robustxai.attacks._recording import NO_ROW, record_queries
 from robustxai.attacks.base import Attack, Deployment, Scenario
 from robustxai.attacks.faces import chance_of, differ
 from robustxai.attacks.switch import Switch
+from robustxai.core.boosting import REPEATABLE
 from robustxai.core.embedding import Embedding
 from robustxai.core.errors import InputError, check_between, check_count
 from robustxai.core.schema import Schema
@@ -112,11 +113,7 @@ class Adaptive(Switch):
             "random_state": legacy_seed(rng),
             "n_jobs": 1,
         }
-        boosting: dict[str, Any] = shared | {
-            "deterministic": True,
-            "force_col_wise": True,
-            "verbose": -1,
-        }
+        boosting = shared | REPEATABLE
         self._models = {
             "forest": RandomForestClassifier(100, min_samples_leaf=3, max_samples=0.5, **shared),
             "lightgbm": LGBMClassifier(n_estimators=150, colsample_bytree=0.5, **boosting),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.core.boosting import REPEATABLE
 from robustxai.core.embedding import Embedding
 from robustxai.core.errors import InputError, check_between
 from robustxai.core.schema import Schema
@@ -20,9 +21,7 @@ _SETTINGS = {
     "min_data_per_group": 10,
     "max_cat_threshold": 4096,
     "num_threads": 1,
-    "deterministic": True,
-    "force_col_wise": True,
-    "verbosity": -1,
+    **REPEATABLE,
 }
 _TREES = 60
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robustxai.core.boosting import REPEATABLE
 from robustxai.core.types import FloatArray
 
 _FOLDS, _ROUNDS = 4, 80
@@ -11,10 +12,8 @@ _BOOSTING = {
     "num_leaves": 15,
     "min_data_in_leaf": 10,
     "max_bin": 63,
-    "deterministic": True,
-    "force_col_wise": True,
+    **REPEATABLE,
     "num_threads": 1,
-    "verbose": -1,
 }
 _LEAST_ROWS_TO_BOOST = 100
 

@@ -182,7 +182,7 @@ def _span(text: str) -> tuple[str, Any]:
 
 
 def _leaf(text: str, form: str) -> tuple[Any, ...]:
-    pattern = r"(\d+):(\d+)" + r"=([-+]?\d*\.?\d+(?:e[-+]?\d+)?)" * ("=" in form)
+    pattern = r"(\d+):(\d+)" + (r"=([-+]?\d*\.?\d+(?:e[-+]?\d+)?)" if "=" in form else "")
     if not (found := re.fullmatch(pattern, text.strip(), re.IGNORECASE)):
         raise rx.InputError(f"Give a leaf as {form}, not {text!r}.")
     return int(found[1]), int(found[2]), *map(float, found.groups()[2:])

@@ -1,8 +1,12 @@
-"""Whether slow steps show a bar on standard error."""
+"""Progress on standard error, and whether slow steps show it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _QUIET = ContextVar("quiet", default=False)
 
@@ -19,3 +23,33 @@ def quiet(hide: bool = True) -> Iterator[None]:
         yield
     finally:
         _QUIET.reset(token)
+
+
+def progress_bar(label: str, total: int, is_shown: bool) -> "Progress":
+    """A bar with one task. In a log, which cannot show one, it is disabled and only prints."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    console = Console(stderr=True, quiet=not is_shown, markup=False, highlight=False)
+    bar = Progress(
+        label,
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not is_shown or not (console.is_terminal or console.is_jupyter),
+    )
+    bar.add_task("", total=total)
+    return bar
+
+
+def steps(label: str, total: int) -> Iterator[int]:
+    """``range(total)``, with a bar or, in a log, a line for each quarter."""
+    bar = progress_bar(label, total, shown())
+    with nullcontext() if bar.disable else bar:
+        for step in range(total):
+            if bar.disable and not step % -(-total // 4):
+                bar.console.print(f"{label}: {step / total:.0%}")
+            yield step
+            bar.advance(bar.task_ids[0])

@@ -16,12 +16,12 @@ from robustxai.core.errors import InputError
 from robustxai.core.identifiers import input_is_identifier
 from robustxai.core.model.blackbox import LARGEST, BlackBox
 from robustxai.core.model.replies import Reply
+from robustxai.core.parallel import Call, workers
 from robustxai.core.schema import Groups, Schema
 from robustxai.core.seeds import check_seed, derive_rng, derive_seed, draw_seeds
 from robustxai.core.tables import as_rows, as_table, take
 from robustxai.core.types import BoolArray, FloatArray, Table, batches, query_cells
 from robustxai.core.weights import weighted_rows
-from robustxai.core.workers import Call, workers
 from robustxai.explainers._driver import Ask, Asking, Case, Estimate, drive, together
 from robustxai.explainers._screening import Screening
 from robustxai.explainers.explanation import Explanation

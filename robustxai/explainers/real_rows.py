@@ -42,7 +42,7 @@ class SurrogateExplanation(Explanation):
     features: pd.DataFrame
 
     def _mark(self, feature: str) -> str:
-        return "? " * (self.features.loc[feature, "status"] in (AMBIGUOUS, THIN))
+        return "? " if self.features.loc[feature, "status"] in (AMBIGUOUS, THIN) else ""
 
     @property
     def _note(self) -> str:
@@ -177,7 +177,7 @@ class RealRows(Explainer):
         self._rows = self.schema.encode(X)[self._chosen]
         self._distinct = without_copies(self._rows)
         if (n := len(self._distinct)) < MIN_ROWS:
-            copies = f", not counting {len(self._rows) - n} copies," * (n < len(self._rows))
+            copies = f", not counting {len(self._rows) - n} copies," if n < len(self._rows) else ""
             raise CannotRank(
                 f"{n} rows{copies} are too few to rank features by. Give at least {MIN_ROWS}."
             )

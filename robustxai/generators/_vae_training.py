@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import nn
-from tqdm.auto import trange
 
 from robustxai.core import progress
 from robustxai.core.torch import repeatable
@@ -42,7 +41,7 @@ def train(
         log_noise = nn.Parameter(torch.full((n_numbers,), -1.0))
         optimiser = torch.optim.Adam([*encoder.parameters(), *decoder.parameters(), log_noise])
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps + 10)
-        for step in trange(steps, desc="Fitting vae", disable=not progress.shown(), leave=False):
+        for step in progress.steps("Fitting vae", steps):
             batch = torch.randint(len(data), (_BATCH,))
             rows = data[batch]
             keep = torch.rand(_BATCH, n_features) < torch.rand(_BATCH, 1)

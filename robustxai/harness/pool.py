@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from robustxai.core.errors import RobustXAIError
+from robustxai.core.parallel import Call, Workers
+from robustxai.core.progress import progress_bar
 from robustxai.core.redaction import Redactor
-from robustxai.core.workers import Call, Workers
 from robustxai.harness.split import Split
 
 
@@ -23,13 +22,6 @@ class Failure:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Failure, (self.message,)  # an exception of the user's own may not survive pickling
-
-
-@dataclass(frozen=True)
-class Task:
-    description: str
-    call: Callable[..., Any]
-    arguments: tuple[Any, ...]
 
 
 def _attempt(description: str, call: Callable[..., Any], *arguments: Any) -> Any:
@@ -51,17 +43,8 @@ class Pool:
 
     def __init__(self, workers: Workers, total: int, shown: bool) -> None:
         self.workers, self._total, self._done = workers, total, 0
-        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
-        self._bar = Progress(
-            "Fits and cells",
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            console=self._console,
-            transient=True,
-            disable=not shown or not (self._console.is_terminal or self._console.is_jupyter),
-        )
-        self._count = self._bar.add_task("", total=total)
+        self._bar = progress_bar("Fits and cells", total, shown)
+        self._console = self._bar.console
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -74,16 +57,16 @@ class Pool:
     def say(self, line: str) -> None:
         self._console.print(line, soft_wrap=True)
 
-    def finished(self, tasks: list[Task], *, keep: bool = False) -> Iterator[tuple[int, Any]]:
+    def finished(self, tasks: list[Call]) -> Iterator[tuple[int, Any]]:
         """Each task's position and its result or ``Failure``, as soon as it is there.
 
-        With ``keep``, either is left with the workers, for later tasks to take.
+        If a task is to be kept, either is left with the workers, for later tasks to take.
         """
-        calls = [Call(_attempt, (t.description, t.call, *t.arguments), keep) for t in tasks]
+        calls = [Call(_attempt, (t.description, t.function, *t.arguments), t.keep) for t in tasks]
         for position, result in self.workers.run(calls):
             yield position, result
             self._done += 1
-            self._bar.advance(self._count)
+            self._bar.advance(self._bar.task_ids[0])
             if isinstance(result, Failure):
                 self.say(f"[{self._done}/{self._total}] {result.message}")
             elif self._bar.disable:  # a log cannot show a bar

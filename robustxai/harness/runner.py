@@ -10,12 +10,12 @@ import pandas as pd
 
 from robustxai.core.errors import InputError, RunError, check_count
 from robustxai.core.modules import own_modules
+from robustxai.core.parallel import Call, Workers, workers
 from robustxai.core.progress import quiet
 from robustxai.core.text import counted
-from robustxai.core.workers import Workers, workers
 from robustxai.harness.jobs import Job
 from robustxai.harness.loading import Source, read_suite, study_of
-from robustxai.harness.pool import Failure, Pool, Task
+from robustxai.harness.pool import Failure, Pool
 from robustxai.harness.results import FILES, Results
 from robustxai.harness.store import Store
 from robustxai.harness.studies.base import Study
@@ -132,16 +132,16 @@ def _fits(jobs: list[Job]) -> list[Job]:
 def _run_wave(pool: Pool, cells: list[Job]) -> Iterator[tuple[Job, Any]]:
     fitted: dict[Job, Any] = {}
 
-    def task(job: Job) -> Task:
+    def task(job: Job) -> Call:
         arguments = (fitted[a] if isinstance(a, Job) else a for a in job.arguments)
-        return Task(job.description, job.call, (splits[job.split], *arguments))
+        return Call(job.call, (splits[job.split], *arguments), job in fits, job.description)
 
     fits = _fits(cells)
     with pool.workers.keeping():
         splits = {split: pool.workers.share(split) for split in {job.split for job in fits + cells}}
         for depth in sorted({fit.depth for fit in fits}):
             ready = [fit for fit in fits if fit.depth == depth]
-            for position, outcome in pool.finished([*map(task, ready)], keep=True):
+            for position, outcome in pool.finished([*map(task, ready)]):
                 fitted[ready[position]] = outcome
         for position, outcome in pool.finished([task(cell) for cell in cells]):
             yield cells[position], outcome

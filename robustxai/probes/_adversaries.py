@@ -54,7 +54,7 @@ class Adversaries:
         table = self.table[about + self.features].to_string(
             index=False, float_format="{:.4g}".format
         )
-        note = f"\nSome rows got no answer. {self.problem}" * bool(self.problem)
+        note = f"\nSome rows got no answer. {self.problem}" if self.problem else ""
         return f"Adversarial rows for the {self.output}\n{table}{note}"
 
     def _repr_html_(self) -> str:

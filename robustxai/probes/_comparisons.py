@@ -181,7 +181,7 @@ def compare(
         if numbers is None:
             row |= _measures(pairs, 1.0 * moved, ("apc_abs", "impact_abs"))
             row["note"] = "Its categories have no order. See levels."
-            for level in [*column.inside(_MAX_LEVELS), *[np.nan] * bool(column.n_missing)]:
+            for level in [*column.inside(_MAX_LEVELS), *([np.nan] if column.n_missing else [])]:
                 has = 1.0 * (codes == np.nan_to_num(level, nan=-1))
                 key = column.name, column.labels(np.array([level]))[0]
                 levels[key] = _measures(pairs, has[others] - has[own, None], ("apc", "impact"))

@@ -131,7 +131,7 @@ def usual_grid(
     """Values in the data and past it, in order, and then NaN if ``missing``."""
     inside = column.inside(points if isinstance(column, Scale) else levels or _MAX_LEVELS)
     values = np.union1d(inside, column.outside(shares))
-    return np.append(values, [np.nan] * (missing or not len(values)))
+    return np.append(values, [np.nan] if missing or not len(values) else [])
 
 
 def _encoded(column: Column, values: Any) -> FloatArray:

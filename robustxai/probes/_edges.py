@@ -80,7 +80,7 @@ class Edges:
             feature=column.name,
             size=float(size),
             summary=f"A missing {column.name!r} {said}"
-            + ", where there is an answer" * (len(answered) < len(self._ice))
+            + (", where there is an answer" if len(answered) < len(self._ice) else "")
             + f". It is {share if column.n_missing else 'never missing in the data'}.",
             witnesses=self._witnesses(answered[shown.argmax()], [len(self._grid) - 1]),
         )
@@ -128,7 +128,7 @@ class Edges:
             course = f"rises in some rows and falls in others towards the {edge}. Each turns round,"
         if idle:
             course = f"is flat up to the {edge}, and then moves"
-        onset = f" That shows from {column.words(self._grid[first])}." * bool(first != at)
+        onset = f" That shows from {column.words(self._grid[first])}." if first != at else ""
         worst = int(np.argmax(turns[:, k]))
         peak = [inside[-1], *outside][int(onward[worst, : k + 1].argmax())]
         shown = np.sort([*self._inside, *outside[: k + 1]])

@@ -44,7 +44,7 @@ def failures(subject: Subject, found: RandomAttack) -> Iterator[Concern]:
                 size=float(share),
                 summary=f"The model {'fails' if refused else 'answers NaN or infinity'} for a real "
                 f"row once {listed(named)}"
-                + f", and for {show_share(share)} of the random rows ({kind})" * bool(kind)
+                + (f", and for {show_share(share)} of the random rows ({kind})" if kind else "")
                 + f". {answers.problem * refused}".rstrip(),
                 witnesses=subject.witnesses(
                     np.array([subject.rows[real], row]),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustxai.core.boosting import REPEATABLE
 from robustxai.core.text import listed, show_apart, show_beside
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.probes._column import Scale
@@ -50,10 +51,9 @@ class Suspects:
         rows, scores, self._waiting = self._waiting[:, :-1], self._waiting[:, -1], self._waiting[:0]
         if self._surrogate is None:
             self._centre, self._scale = scores.mean(), scores.std() or 1.0
-            options = {"min_data_in_leaf": 200, "learning_rate": 0.3, "max_bin": 31, "verbose": -1}
-            options |= {"deterministic": True, "force_col_wise": True}
+            options = {"min_data_in_leaf": 200, "learning_rate": 0.3, "max_bin": 31}
             data = lightgbm.Dataset(rows, (scores - self._centre) / self._scale)
-            self._surrogate = lightgbm.train(options, data, 50)
+            self._surrogate = lightgbm.train(options | REPEATABLE, data, 50)
         residuals = (scores - self._centre) / self._scale - self._surrogate.predict(rows)
         for side, sign in zip(self._sides, (1, -1), strict=True):
             side.add(rows, sign * residuals)
@@ -222,7 +222,7 @@ def _concern(
         summary=f"At {column.name!r} = {top} the output is {show_beside(size, size)} "
         f"{'higher' if bump.sign > 0 else 'lower'} on average than at both {before} and {after}"
         + (f", where {listed(named)}" if named else "")
-        + f". It shows in {share:.0%} of the rows" * bool(share < 0.8)
+        + (f". It shows in {share:.0%} of the rows" if share < 0.8 else "")
         + f". Real rows between those two values: {within:,}.",
         witnesses=subject.witnesses(witnesses, positions[i], [j, *others], what, scores[i]),
         curve=None if column.references else curve,

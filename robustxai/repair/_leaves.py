@@ -147,7 +147,7 @@ def _condition(
         )
     if missing:
         return either.format(f"{text} or {gap}")
-    return text + " but not 0" * (steps[0][0].zero_is_missing and low < 0 < high)
+    return text + (" but not 0" if steps[0][0].zero_is_missing and low < 0 < high else "")
 
 
 def _among(name: str, verb: str, values: list[Any], is_hidden: bool) -> str:

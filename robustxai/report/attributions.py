@@ -97,7 +97,9 @@ def dependence(cells: pd.Series, values: np.ndarray, label: str) -> Figure:
         if cells.dtype.kind in "iufM" and cells.nunique() > 2:
             present = cells.notna().to_numpy()
             ax.plot(cells[present], values[present], "o", color=BLUE, ms=4, alpha=0.6)
-            name = shorten(cells.name) + f" ({(~present).sum()} missing)" * (not present.all())
+            name = shorten(cells.name) + (
+                f" ({(~present).sum()} missing)" if not present.all() else ""
+            )
             ax.set(xlabel=name, ylabel=label)
             ax.axhline(0, color=GREY, linewidth=0.8)
             return with_margins(ax, left=1.0)

@@ -198,7 +198,7 @@ def _table(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
 
     def shown(key: str, number: float | None) -> str:
         if number is None:
-            return "too few" * (key == "gap")
+            return "too few" if key == "gap" else ""
         if key == "share" or name == "queries":
             return f"{round(100 * number)}%"
         return f"{number:,}" if key == "rows" else f"{number:z,.{decimals}f}"
@@ -210,7 +210,9 @@ def _table(name: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
             {
                 "label": row[label],
                 "bar": round(100 * abs(row[drawn] or 0) / longest, 1),
-                "kind": "marked" if row.get("concealed") else "negative" * ((row[drawn] or 0) < 0),
+                "kind": "marked"
+                if row.get("concealed")
+                else ("negative" if (row[drawn] or 0) < 0 else ""),
                 "cells": [shown(key, row[key]) for key in headings],
             }
             for row in rows

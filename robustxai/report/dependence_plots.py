@@ -37,7 +37,7 @@ def curves(
     figure: Figure | None,
 ) -> Figure:
     """The outputs, the loss if there is one, and a histogram. Missing has a column of its own."""
-    heights = [3.0, *[1.5] * (loss is not None), 0.7]
+    heights = [3.0, *([1.5] if loss is not None else []), 0.7]
     figure = sized(figure, 7, sum(heights) + 1.3)
     gap = (table["where"] == "missing").to_numpy()
     axes = figure.subplots(
@@ -57,7 +57,9 @@ def curves(
     def draw(row: int, values: Any, **style: Any) -> None:
         values, marks = np.asarray(values), {"marker": "o", "ms": 1.5 + 1.5 * style["lw"]}
         lone = not scaled or len(x) < 12 or np.isnan(values[places]).any()
-        axes[row, 0].plot(x, values[places], **style, **marks if lone else {}, ls="-" * scaled)
+        axes[row, 0].plot(
+            x, values[places], **style, **marks if lone else {}, ls="-" if scaled else ""
+        )
         axes[row, -1].plot([0] * gap.sum(), values[gap], color=style["color"], ls="", **marks)
 
     colours = ScalarMappable(Normalize(0, 100), "viridis")
@@ -81,7 +83,8 @@ def curves(
         for span in [(ends[0], own.min()), (own.max(), ends[1])]:
             for ax in axes[:, 0] if span[0] < span[1] else ():
                 ax.axvspan(*span, color=PALE, alpha=0.6, lw=0, zorder=0)
-        handles += [Patch(color=PALE, label="outside the data")] * bool(axes[0, 0].patches)
+        if axes[0, 0].patches:
+            handles.append(Patch(color=PALE, label="outside the data"))
         _scale_ticks(bottom, table.index)
     else:
         bottom.bar(x, table["rows"].iloc[places], color=GREY)
@@ -126,7 +129,7 @@ def pair(table: pd.DataFrame, output: str, figure: Figure | None) -> Figure:
     sizes = 4 + 70 * np.sqrt(counts[counts > 0] / max(counts.max(), 1))
     up, across = counts.nonzero()
     ax.scatter(across, up, sizes, c="white", edgecolors=INK, linewidths=0.5)
-    note = " Crosses mark no answer." * bool(np.isnan(average).any())
+    note = " Crosses mark no answer." if np.isnan(average).any() else ""
     ax.set_title(f"Dots grow with the real rows. Bare cells have none.{note}", fontsize=9)
     figure.colorbar(mesh, label=shorten(f"average {output}", 60))
     return figure

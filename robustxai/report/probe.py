@@ -90,7 +90,9 @@ def _near(found: Any) -> Any:
 
 
 def _count_or_output(number: float) -> str:
-    return f"{number:,}" if isinstance(number, int) else show_cell(number) * bool(pd.notna(number))
+    if pd.isna(number):
+        return ""
+    return f"{number:,}" if isinstance(number, int) else show_cell(number)
 
 
 def _edges(found: Any, scale: float) -> dict[str, Any]:
@@ -103,7 +105,7 @@ def _edges(found: Any, scale: float) -> dict[str, Any]:
         ends = dict.fromkeys(
             show_beside(x, scale) for x in (averages.min(), averages.max()) if pd.notna(x)
         )
-        return ", ".join(filter(None, [" to ".join(ends), "no answer" * averages.hasnans]))
+        return ", ".join(filter(None, [" to ".join(ends), "no answer" if averages.hasnans else ""]))
 
     return {
         "feature": found.features[0],
@@ -120,7 +122,7 @@ def _comparisons(table: pd.DataFrame) -> dict[str, Any]:
     shown = pd.DataFrame({"feature": table.index, "APC is for": table["unit"].to_numpy()})
     for key, heading in names.items():
         both = zip(table[key], table[f"{key}_stderr"], strict=True)
-        shown[heading] = [f"{x:.3g} ± {error:.2g}" * bool(pd.notna(x)) for x, error in both]
+        shown[heading] = [(f"{x:.3g} ± {error:.2g}" if pd.notna(x) else "") for x, error in both]
     notes = table["note"].str.removesuffix(" See levels.").to_numpy()
     return _table(shown.assign(note=notes) if any(notes) else shown)
 

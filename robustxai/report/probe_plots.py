@@ -23,10 +23,10 @@ def impacts(table: pd.DataFrame, output: str, most: int, figure: Figure | None) 
     margins = 1.96 * shown["impact_stderr"]
     ax.errorbar(shown["impact"], places, xerr=margins, fmt="o", color=BLUE, label="impact")
     ax.axvline(0, color=GREY, linewidth=0.8)
-    names = [shorten(n, 32) + " (not measured)" * bool(np.isnan(s)) for n, s in size.items()]
+    names = [shorten(n, 32) + (" (not measured)" if np.isnan(s) else "") for n, s in size.items()]
     ax.set_yticks(places, names)
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    part = f" (largest {len(shown)} of {len(table)})" * (len(shown) < len(table))
+    part = f" (largest {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
     ax.set_xlabel(f"Mean change in the {shorten(output)},\nwith 95% intervals{part}")
     figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=9)
     return figure

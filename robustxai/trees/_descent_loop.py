@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from robustxai.core.types import FloatArray
-from robustxai.trees._bins import COLUMN, HIGH, LEFT, LOOKUP, LOW, RIGHT, Nodes
+from robustxai.trees._nodes import COLUMN, HIGH, LEFT, LOOKUP, LOW, RIGHT, Nodes
 
 
 @njit(cache=True, inline="always")

@@ -9,8 +9,8 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from robustxai.core.types import FloatArray, IntArray
-from robustxai.trees._bins import COLUMN, LEFT, RIGHT, Nodes
 from robustxai.trees._descent_loop import goes_left
+from robustxai.trees._nodes import COLUMN, LEFT, RIGHT, Nodes
 
 _ALL = np.uint64(2**64 - 1)
 

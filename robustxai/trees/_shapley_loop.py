@@ -10,7 +10,7 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from robustxai.core.types import FloatArray, IntArray
-from robustxai.trees._bins import COLUMN, HIGH, LEFT, LOOKUP, LOW, RIGHT, Nodes
+from robustxai.trees._nodes import COLUMN, HIGH, LEFT, LOOKUP, LOW, RIGHT, Nodes
 
 #: The columns of a list of splits. The last two are the bit that the parent's split sets in a row
 #: that it sends right, and in one that it sends left.

@@ -91,7 +91,8 @@ def threshold(
     if abs(value) == LARGEST:
         summary, value = f"{claim} at every value of {name!r}", -sign * np.inf
     summary += f", {where(encoded, box)}.".replace(", anywhere", "")
-    summary += f" A wider range may do too, but {reason}." * bool(reason)
+    if reason:
+        summary += f" A wider range may do too, but {reason}."
     return Threshold(
         status=UNKNOWN if reason else PROVED, summary=summary, value=value, **found
     ).within(tables_in(box))

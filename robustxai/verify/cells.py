@@ -41,7 +41,7 @@ class Axis:
             highs = np.array([*sorted(c for c in cuts if span.low <= c < span.high), span.high])
             lows = np.append(span.low, np.nextafter(highs[:-1], np.inf))
             values = np.array([*map(plainest, lows.tolist(), highs.tolist())])
-        return cls(*(np.append(a, [np.nan] * bool(span.missing)) for a in (lows, highs, values)))
+        return cls(*(np.append(a, [np.nan] if span.missing else []) for a in (lows, highs, values)))
 
     @property
     def n_present(self) -> int:

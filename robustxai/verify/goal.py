@@ -59,9 +59,11 @@ class Goal:
                         else limit
                     )
                     ways.append((np.array([float(sign)]), sign * raw))
-        limits = [f"at least {low:.15g}"] * (at_least is not None) + [f"at most {high:.15g}"] * (
-            at_most is not None
-        )
+        limits = []
+        if at_least is not None:
+            limits.append(f"at least {low:.15g}")
+        if at_most is not None:
+            limits.append(f"at most {high:.15g}")
 
         def misses(rows: FloatArray) -> BoolArray:
             outputs = model.real(rows)

@@ -74,7 +74,9 @@ def from_sklearn(model: Any, output: Hashable) -> Network:
         raise cannot_encode(f"The activation {activation!r}")
     steps = [*map(_scaling, scalers)]
     for k, layer in enumerate(zip(net.coefs_, net.intercepts_, strict=True)):
-        steps += [RELU] * bool(k and activation == "relu") + [layer]
+        if k and activation == "relu":
+            steps.append(RELU)
+        steps.append(layer)
     width, n_outputs = len(net.coefs_[0]), len(net.intercepts_[-1])
     ending, classes = net.out_activation_, getattr(net, "classes_", None)
     column: int | slice = slice(None)

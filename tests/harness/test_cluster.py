@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info
 import robustxai as rx
 from oracles import gaussian, mixed_table
 from robustxai.core import cluster
-from robustxai.core.workers import Call, workers
+from robustxai.core.parallel import Call, workers
 from servers import wait_until
 
 SUITE = """

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, logit
 
+from robustxai.core.boosting import REPEATABLE
 from robustxai.core.types import BoolArray, FloatArray, IntArray
 from robustxai.core.versions import logistic_regression
 
@@ -27,10 +28,8 @@ _TREE_SETTINGS = {
     "cat_l2": 1,
     "metric": "l2",
     "num_threads": 1,
-    "deterministic": True,
-    "force_col_wise": True,
+    **REPEATABLE,
     "feature_pre_filter": False,
-    "verbosity": -1,
 }
 
 

@@ -14,6 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from robustxai.core.boosting import REPEATABLE
 from robustxai.core.embedding import Embedding
 from robustxai.core.schema import Schema
 from robustxai.core.seeds import legacy_seed
@@ -39,10 +40,8 @@ def _boosted(width: int, rng: Rng) -> Any:
         n_estimators=int(rng.integers(20, 150)),
         num_leaves=int(rng.integers(4, 32)),
         random_state=legacy_seed(rng),
-        deterministic=True,
-        force_col_wise=True,
         n_jobs=1,
-        verbose=-1,
+        **REPEATABLE,
     )
 
 

@@ -70,7 +70,7 @@ def notes(summary: pd.DataFrame) -> list[str]:
 def scope(summary: pd.DataFrame) -> str:
     """What the rates and their intervals rest on."""
     rows, seeds = summary["rows"].iloc[0], summary["seeds"].max()
-    once = " A global explainer ranks once a seed." * bool((summary["rankings"] < rows).any())
+    once = " A global explainer ranks once a seed." if (summary["rankings"] < rows).any() else ""
     return (
         f"{counted(rows, 'row')} and {counted(seeds, 'seed')} a cell; 95% intervals "
         f"{'leave out' if seeds == 1 else 'include'} variation between seeds.{once}"

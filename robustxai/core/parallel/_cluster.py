@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from robustxai.core.errors import RunError
 from robustxai.core.extras import require_extra
+from robustxai.core.parallel.base import Call, Kept, PackedCall, Workers, pickled
 from robustxai.core.versions import code_version
-from robustxai.core.workers import Call, Errand, Kept, Workers, pickled
 
 _PATIENCE = 30  # seconds
 
@@ -37,14 +37,16 @@ def connect(address: str, folder: Path) -> Iterator[Workers]:
 
 class _Cluster(Workers):
     def __init__(self, client: Any, folder: Path) -> None:
-        self._client, self._errand = client, Errand(uuid.uuid4(), folder)
+        self._client, self._template = client, PackedCall(uuid.uuid4(), folder)
         self.size = max(len(client.nthreads()), 1)
 
     def run(self, calls: Sequence[Call]) -> Iterator[tuple[int, Any]]:
         from distributed import KilledWorker, as_completed
 
         positions = {
-            self._client.submit(_on_worker, code_version(), *self._errand.pack(call), pure=False): i
+            self._client.submit(
+                _on_worker, code_version(), *self._template.pack(call), pure=False
+            ): i
             for i, call in enumerate(calls)
         }
         for future in as_completed(positions, loop=self._client.loop):
@@ -68,11 +70,11 @@ class _Cluster(Workers):
         return Kept(self._client.submit(bytes, pickled(value), pure=False))
 
 
-def _on_worker(versions: dict[str, str], errand: Errand, *kept: bytes) -> bytes:
+def _on_worker(versions: dict[str, str], packed: PackedCall, *kept: bytes) -> bytes:
     """Results are stored under the client's versions, so the worker must have the same."""
     if other := [name for name, own in code_version().items() if versions.get(name, own) != own]:
         raise RunError(f"A worker has another version of {other[0]}. Install the same everywhere.")
     import lightgbm  # noqa: F401 - a thread pool must exist before it can be limited
 
     with threadpool_limits(1):
-        return errand.carry_out(*kept)
+        return packed.unpack_and_run(*kept)
