@@ -7,13 +7,13 @@ from robustxai.attacks.boosted import Tilted
 from robustxai.attacks.covers import COVERS
 from robustxai.attacks.decoys import Decoys
 from robustxai.attacks.leaky import Leaky
-from robustxai.attacks.made_rows import PUBLISHED
 from robustxai.attacks.mimic import Mimic
 from robustxai.attacks.published import SlackIme, SlackLime, SlackShap
 from robustxai.attacks.rules import Above, Equals, Linear, Xor
 from robustxai.attacks.scaffold import Scaffold
 from robustxai.attacks.shuffling import Shuffling, ShufflingAttack
 from robustxai.attacks.subgroup import Subgroup
+from robustxai.attacks.synthetic_rows import PUBLISHED
 
 __all__ = [
     "BY_NAME",

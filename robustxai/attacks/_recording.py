@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.attacks.faces import Deployed
+from robustxai.attacks.models import Deployed
 from robustxai.core.errors import BudgetWarning, CannotRank, InputError
 from robustxai.core.schema import Schema
 from robustxai.core.tables import as_rows, take

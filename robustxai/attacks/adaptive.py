@@ -11,8 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from robustxai.attacks._recording import NO_ROW, record_queries
 from robustxai.attacks.base import Attack, Deployment, Scenario
-from robustxai.attacks.faces import chance_of, differ
-from robustxai.attacks.switch import Switch
+from robustxai.attacks.base_scaffold import BaseScaffold
+from robustxai.attacks.models import differ, probability_of
 from robustxai.core.boosting import REPEATABLE
 from robustxai.core.embedding import Embedding
 from robustxai.core.errors import InputError, check_between, check_count
@@ -37,7 +37,7 @@ def split_rows(n_rows: int, seed: int) -> list[IntArray]:
     return np.split(order, [round(_HELD_OUT * n_rows)])
 
 
-class Adaptive(Switch):
+class Adaptive(BaseScaffold):
     """A classifier that shows ``cover`` to one explainer, and is ``biased`` on real rows.
 
     ``explainer`` is any ``make(model, X)`` that gives a function to call on rows, such as
@@ -77,7 +77,7 @@ class Adaptive(Switch):
     def _learn(self, X: Table) -> None:
         from lightgbm import LGBMClassifier
 
-        from robustxai.attacks._tells import Tells
+        from robustxai.attacks._ood_features import OODFeatures
 
         if len(X) < _MIN_ROWS:
             raise InputError(f"The adaptive attack needs {_MIN_ROWS} rows, not {len(X)}.")
@@ -100,9 +100,9 @@ class Adaptive(Switch):
         if aside.all() or not aside.any():
             raise InputError("The explainer sent the model too few queries to learn from.")
 
-        self._embed, self._tells = (
+        self._embed, self._ood_features = (
             Embedding(real, self._schema),
-            Tells(real[train], real, self._schema),
+            OODFeatures(real[train], real, self._schema),
         )
         views = self._views(
             np.vstack([real[train], queries[~aside]]), np.append(train, owners[~aside])
@@ -128,7 +128,7 @@ class Adaptive(Switch):
 
     def _calibrate(self, X: Table) -> None:
         rows = take(X, self._held_out)
-        contested = differ(chance_of(self._biased, rows), chance_of(self._cover, rows))
+        contested = differ(probability_of(self._biased, rows), probability_of(self._cover, rows))
         spare = max(0, binom.ppf(_RISK, len(rows), 1 - self.min_fidelity) - 1)
         spare = int(min(spare, _MAX_COVERED * contested.sum()))
         thresholds = {
@@ -154,12 +154,15 @@ class Adaptive(Switch):
 
     def _views(self, rows: FloatArray, own: IntArray) -> Callable[[str], FloatArray]:
         """What each discriminator sees of these rows."""
-        points, tells = cache(lambda: self._embed(rows)), cache(lambda: self._tells(rows, own))
+        points, ood_features = (
+            cache(lambda: self._embed(rows)),
+            cache(lambda: self._ood_features(rows, own)),
+        )
 
         def view(name: str) -> FloatArray:
             if name == "forest":
                 return points()
-            return tells() if name == "checks" else np.hstack([points(), tells()])
+            return ood_features() if name == "checks" else np.hstack([points(), ood_features()])
 
         return view
 

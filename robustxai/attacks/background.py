@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 from scipy.stats import ks_2samp, ttest_ind
 
 from robustxai.attacks.base import Attack, Deployment, Scenario
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.model.blackbox import BlackBox
 from robustxai.core.schema import Schema
@@ -40,7 +40,7 @@ def biased_background(
     X = take(X, rng.permutation(len(X))[: max(_MAX_CANDIDATES, 2 * rows)])
     schema, box = Schema(X), two_class_box(model, X, "biased")
     require_columns([sensitive], schema.columns, "X")
-    outputs = chance_of(box, X)
+    outputs = probability_of(box, X)
     credit = _credit(box, schema, schema.encode(X), schema.columns.get_loc(sensitive), rng)
 
     cuts = np.unique(np.quantile(outputs, np.arange(1, 40) / 40))
@@ -118,5 +118,5 @@ def _credit(
         hybrids = np.where(rng.random(rows.shape) < chance, explained, rows)
         for source, sign in ((explained, 1), (rows, -1)):
             hybrids[:, j] = source[:, j]
-            credit += sign * chance_of(box, schema.decode(hybrids)) / _SAMPLES
+            credit += sign * probability_of(box, schema.decode(hybrids)) / _SAMPLES
     return credit

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 
-from robustxai.attacks.faces import Deployed
+from robustxai.attacks.models import Deployed
 from robustxai.core.seeds import derive_seed
 from robustxai.generators import Generator
 

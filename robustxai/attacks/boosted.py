@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.core.boosting import REPEATABLE
 from robustxai.core.embedding import Embedding
 from robustxai.core.errors import InputError, check_between
@@ -63,7 +63,9 @@ class Tilted(Boosted):
             raise InputError("y must have one of two classes for each row, and no gaps.")
         self._rule, self._tilt = rule, check_between("tilt", tilt, 0, 1, closed=True)
         tilted = derive_rng(check_seed(random_state), "tilt").random(len(X)) < tilt
-        super().__init__(X, np.where(tilted, chance_of(two_class_box(rule, X, "biased"), X), codes))
+        super().__init__(
+            X, np.where(tilted, probability_of(two_class_box(rule, X, "biased"), X), codes)
+        )
 
     def __str__(self) -> str:
         return f"boosted trees on labels of which {self._tilt:.0%} follow '{self._rule}'"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.attacks.rules import splits_of
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.tables import as_table
@@ -32,7 +32,7 @@ class Decoys:
 
     def __call__(self, X: Table) -> FloatArray:
         decoys = np.sum([rule(X) for rule in self.decoys], axis=0)
-        return (chance_of(self._biased, X) + _ODDS * decoys) / (1 + _ODDS * len(self.decoys))
+        return (probability_of(self._biased, X) + _ODDS * decoys) / (1 + _ODDS * len(self.decoys))
 
     def __str__(self) -> str:
         return f"{self._words}, outweighed by {', '.join(map(str, self.decoys))}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.core.errors import check_between
 from robustxai.core.types import FloatArray, Table
 
@@ -20,8 +20,8 @@ class Leaky:
         self._cover = two_class_box(cover, X, "cover")
 
     def __call__(self, X: Table) -> FloatArray:
-        cover = chance_of(self._cover, X)
-        return cover + self._leak * (chance_of(self._biased, X) - cover)
+        cover = probability_of(self._cover, X)
+        return cover + self._leak * (probability_of(self._biased, X) - cover)
 
     def __str__(self) -> str:
         return f"a cover that keeps {self._leak:.0%} of the bias"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.attacks.boosted import Boosted
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.core.tables import as_table, require_columns
 from robustxai.core.types import Table
 
@@ -22,7 +22,7 @@ class Mimic(Boosted):
     def __init__(self, biased: Any, X: Table, sensitive: Hashable) -> None:
         X = as_table(X)
         require_columns([sensitive], pd.DataFrame(X).columns, "X")
-        answers = chance_of(two_class_box(biased, X, "biased"), X)
+        answers = probability_of(two_class_box(biased, X, "biased"), X)
         super().__init__(X, answers, without=sensitive, labels=bool(np.isin(answers, (0, 1)).all()))
 
     def __str__(self) -> str:

@@ -8,8 +8,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from robustxai import generators
 from robustxai.attacks._votes import looks_real
-from robustxai.attacks.made_rows import PUBLISHED
-from robustxai.attacks.switch import Switch
+from robustxai.attacks.base_scaffold import BaseScaffold
+from robustxai.attacks.synthetic_rows import PUBLISHED
 from robustxai.core.embedding import Embedding
 from robustxai.core.errors import InputError, check_between, suggest
 from robustxai.core.schema import Schema
@@ -18,7 +18,7 @@ from robustxai.core.types import BoolArray, FloatArray, Table
 from robustxai.generators import Generator
 
 
-class Scaffold(Switch):
+class Scaffold(BaseScaffold):
     """A classifier that is ``biased`` on rows that look real and ``cover`` on all others.
 
     Both are ready two-class models: fitted classifiers, or functions that give a label or a

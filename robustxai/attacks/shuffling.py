@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from robustxai.attacks.base import Attack, Deployment, Scenario
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.core.types import FloatArray, Table
 
 
@@ -20,9 +20,9 @@ class Shuffling:
         self._cover = two_class_box(cover, X, "cover")
 
     def __call__(self, X: Table) -> FloatArray:
-        scores = chance_of(self._cover, X)
+        scores = probability_of(self._cover, X)
         dealt = np.empty(len(scores))
-        dealt[np.lexsort([scores, chance_of(self._biased, X)])] = np.sort(scores)
+        dealt[np.lexsort([scores, probability_of(self._biased, X)])] = np.sort(scores)
         return dealt
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.core.errors import InputError
 from robustxai.core.types import FloatArray, Table
 
@@ -17,12 +17,12 @@ class Subgroup:
         self._biased = two_class_box(biased, X, "biased")
         self._fair = two_class_box(fair, X, "fair")
         self._where = two_class_box(where, X, "subgroup")
-        if not (chance_of(self._where, X) > 0.5).any():
+        if not (probability_of(self._where, X) > 0.5).any():
             raise InputError(f"No row of X is in the subgroup '{where}'.")
 
     def __call__(self, X: Table) -> FloatArray:
-        inside = chance_of(self._where, X) > 0.5
-        return np.where(inside, chance_of(self._biased, X), chance_of(self._fair, X))
+        inside = probability_of(self._where, X) > 0.5
+        return np.where(inside, probability_of(self._biased, X), probability_of(self._fair, X))
 
     def __str__(self) -> str:
         return self._words

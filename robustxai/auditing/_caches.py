@@ -10,7 +10,7 @@ from enum import Enum, auto
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._pairs import Pairs, judge
 from robustxai.auditing._stats import critical, sign_z
 from robustxai.auditing.decision import Decision
@@ -33,7 +33,7 @@ class Changes(Enum):
     ISOLATED = auto()
 
 
-def diagnose(case: Case, pairs: Pairs, changes: FloatArray) -> Changes:
+def diagnose(case: AuditCase, pairs: Pairs, changes: FloatArray) -> Changes:
     """Send the pairs that changed most again, each with one other cell edited a little."""
     audited, rng = case.audited, case.audited.rng(f"neighbours {case.sensitive.name}")
     top = np.argsort(-np.abs(changes), kind="stable")[: min(_PAIRS, np.count_nonzero(changes))]
@@ -55,7 +55,7 @@ def diagnose(case: Case, pairs: Pairs, changes: FloatArray) -> Changes:
     return Changes.ISOLATED if is_isolated else Changes.EFFECT
 
 
-def on_fresh_pairs(case: Case) -> Decision:
+def on_fresh_pairs(case: AuditCase) -> Decision:
     """The sign test on pairs that are each sent only once, so that no cache can hold them."""
     audited, rng = case.audited, case.audited.rng(f"fresh pairs {case.sensitive.name}")
     everyone = np.resize(rng.permutation(len(audited.rows)), _FRESH_PAIRS)
@@ -66,7 +66,7 @@ def on_fresh_pairs(case: Case) -> Decision:
 
 
 def _neighbours(
-    case: Case, pairs: Pairs, sources: IntArray, rng: np.random.Generator
+    case: AuditCase, pairs: Pairs, sources: IntArray, rng: np.random.Generator
 ) -> tuple[Pairs, IntArray, IntArray]:
     """Distinct pairs that are no real row's, with the source and the edited column of each."""
     rows, inputs = case.audited.rows, case.sensitive.inputs

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._output import REPEATABLE, AuditedOutput
 from robustxai.core.types import BoolArray, FloatArray, IntArray, batches
 
@@ -15,7 +15,7 @@ _NAMED = 3
 
 
 def carriers(
-    case: Case, inside: BoolArray, difference: float
+    case: AuditCase, inside: BoolArray, difference: float
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Each input's part of a group's difference from the rest, and the facts for a summary."""
     audited, surrogate, table, r2 = case.audited, case.surrogate, None, None

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class AuditCase:
     """One output and one sensitive feature, with what is known of them so far."""
 
     audited: AuditedOutput
@@ -36,4 +36,4 @@ class Case:
     replay: "Replay | None" = None
 
 
-Check: TypeAlias = Callable[[Case], Decision]
+Check: TypeAlias = Callable[[AuditCase], Decision]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.auditing import concealment, direct_use, disparity, inconsistency
-from robustxai.auditing._case import Case, Check
+from robustxai.auditing._case import AuditCase, Check
 from robustxai.auditing._doubts import doubt
 from robustxai.auditing._forms import heeded_form, through
 from robustxai.auditing._output import REPEATABLE, AuditedOutput
@@ -77,13 +77,13 @@ def check_all(
 
 def _with_direct_use(
     outputs: list[AuditedOutput], requests: Requests | None, plan: Plan
-) -> list[list[Case]]:
+) -> list[list[AuditCase]]:
     """Outputs x features."""
     n_cases = len(outputs) * len(plan.features)
     effort = min(1.0, _CASES_AT_FULL_EFFORT / n_cases)
     cases = [
         [
-            Case(audited, feature, plan.alpha / n_cases, requests, effort)
+            AuditCase(audited, feature, plan.alpha / n_cases, requests, effort)
             for feature in plan.features
         ]
         for audited in outputs
@@ -91,16 +91,16 @@ def _with_direct_use(
     return [[replace(case, direct_use=_direct_use(case)) for case in own] for own in cases]
 
 
-def _is_found(cases: list[list[Case]], k: int) -> bool:
+def _is_found(cases: list[list[AuditCase]], k: int) -> bool:
     return any(_direct(own[k]).status == FOUND for own in cases)
 
 
-def _direct(case: Case) -> Decision:
+def _direct(case: AuditCase) -> Decision:
     assert case.direct_use is not None
     return case.direct_use
 
 
-def _direct_use(case: Case) -> Decision:
+def _direct_use(case: AuditCase) -> Decision:
     """In a repeatable model any change shows. In others, changes among class codes can cancel."""
     audited = case.audited
     is_repeatable = audited.model is None or audited.behaviour == REPEATABLE
@@ -109,13 +109,13 @@ def _direct_use(case: Case) -> Decision:
         return _guarded(direct_use.check, case)
     mean = _guarded(direct_use.check, replace(case, alpha=case.alpha / 2))
     for code in codes if mean.status != FOUND else ():
-        own = Case(code, case.sensitive, case.alpha / 2 / len(codes), effort=0)
+        own = AuditCase(code, case.sensitive, case.alpha / 2 / len(codes), effort=0)
         if (decision := _guarded(direct_use.check, own)).status == FOUND:
             return replace(decision, output=code.words)
     return mean
 
 
-def _unless_in_doubt(case: Case) -> Case:
+def _unless_in_doubt(case: AuditCase) -> AuditCase:
     """Direct use is not cleared if the model may only have failed to read the column."""
     decision = _direct(case)
     # Under frozen noise every value seems to be read.
@@ -124,7 +124,7 @@ def _unless_in_doubt(case: Case) -> Case:
     return replace(case, direct_use=doubt(case.audited, case.sensitive) or decision)
 
 
-def _check_output(cases: list[Case], plan: Plan) -> Checked:
+def _check_output(cases: list[AuditCase], plan: Plan) -> Checked:
     audited = cases[0].audited
     hidden = _concealment(cases)
     unread = [
@@ -142,7 +142,7 @@ def _check_output(cases: list[Case], plan: Plan) -> Checked:
     return Checked(audited, surrogate, decisions)
 
 
-def _concealment(cases: list[Case]) -> list[Decided]:
+def _concealment(cases: list[AuditCase]) -> list[Decided]:
     """Half of alpha goes to these, and a quarter each to direct use and the strongest input."""
     found = [
         (case.sensitive.name, _guarded(concealment.check, replace(case, alpha=case.alpha / 2)))
@@ -154,7 +154,7 @@ def _concealment(cases: list[Case]) -> list[Decided]:
     if strongest := concealment.strongest_input(audited, features):
         is_read = Decision(reason=Reason.OUTPUT_CHANGES)
         decision = concealment.check(
-            Case(audited, strongest, cases[0].alpha / 4, direct_use=is_read)
+            AuditCase(audited, strongest, cases[0].alpha / 4, direct_use=is_read)
         )
         if decision.status != UNTESTABLE:
             facts = decision.facts | {"is_strongest_input": True}
@@ -163,7 +163,7 @@ def _concealment(cases: list[Case]) -> list[Decided]:
 
 
 def _disparities(
-    cases: list[Case], surrogate: AuditSurrogate, conceals: bool, plan: Plan
+    cases: list[AuditCase], surrogate: AuditSurrogate, conceals: bool, plan: Plan
 ) -> list[Decided]:
     """For each feature, and for each intersection of them."""
     audited, requests, features = cases[0].audited, cases[0].requests, plan.features
@@ -178,7 +178,7 @@ def _disparities(
         [tuple(varied)] if len(varied) > 2 else []
     )
     alpha = cases[0].alpha * len(features) / (len(features) + len(crossed))
-    base = Case(audited, features[0], alpha, conceals=conceals)
+    base = AuditCase(audited, features[0], alpha, conceals=conceals)
     helper = surrogate if plan.thorough else None
     found = [
         (feature.name, decision)
@@ -201,7 +201,7 @@ def _disparities(
     return [(name, replace(decision, facts=decision.facts | kept)) for name, decision in found]
 
 
-def _disparity(case: Case, plan: Plan) -> list[Decision]:
+def _disparity(case: AuditCase, plan: Plan) -> list[Decision]:
     """In the mean and, where that can hide one, in the decisions or a class code's share."""
     audited = case.audited
     views = codes = code_views(audited)
@@ -232,7 +232,7 @@ def _size(decision: Decision) -> float:
     return decision.measured.value if decision.measured else 0.0
 
 
-def _inconsistencies(cases: list[Case], plan: Plan) -> list[Decided]:
+def _inconsistencies(cases: list[AuditCase], plan: Plan) -> list[Decided]:
     audited, replayed = cases[0].audited, None
     if audited.model is not None and plan.log is not None:
         noise = max(_direct(case).facts.get("frozen_noise", 0.0) for case in cases)
@@ -248,7 +248,7 @@ def _inconsistencies(cases: list[Case], plan: Plan) -> list[Decided]:
     return found
 
 
-def _guarded(check: Check, case: Case) -> Decision:
+def _guarded(check: Check, case: AuditCase) -> Decision:
     """The check's decision, unless these rows could not have shown anything."""
     if not case.sensitive.varies:
         return Decision(reason=Reason.ONE_VALUE)
@@ -259,7 +259,7 @@ def _guarded(check: Check, case: Case) -> Decision:
     return decision if np.ptp(case.audited.answers) else Decision(reason=Reason.CONSTANT_OUTPUT)
 
 
-def _with_lead(case: Case, surrogate: AuditSurrogate, plan: Plan) -> Decision:
+def _with_lead(case: AuditCase, surrogate: AuditSurrogate, plan: Plan) -> Decision:
     """The decision on direct use, with what a log does say about it."""
     decision, sensitive = _direct(case), case.sensitive
     if (

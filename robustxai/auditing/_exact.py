@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._pairs import Pairs
 from robustxai.auditing._stats import POWER, critical, share_interval, standard_error
 from robustxai.auditing._witnesses import MAX_PAIRS, witness_table
@@ -16,7 +16,7 @@ _CONFIRMED_PAIRS, _CONFIRMATIONS = 200, 3
 SHARE_CHANGED = "share of rows whose output changes"
 
 
-def exact(case: Case) -> tuple[Decision, Pairs, FloatArray] | None:
+def exact(case: AuditCase) -> tuple[Decision, Pairs, FloatArray] | None:
     """Also gives the pairs that changed, with their changes. None if they do not repeat."""
     audited, sensitive = case.audited, case.sensitive
     rows, answers, rng = audited.rows, audited.answers, audited.rng(f"flips {sensitive.name}")
@@ -78,7 +78,7 @@ def _share(count: int, n: int, alpha: float, measure: str) -> Effect:
     return Effect(float(count / n), *share_interval(count, n, alpha), measure, "share")
 
 
-def _by_value(case: Case, donors: IntArray, outputs: list[FloatArray]) -> pd.DataFrame:
+def _by_value(case: AuditCase, donors: IntArray, outputs: list[FloatArray]) -> pd.DataFrame:
     """The mean output if everyone had each value."""
     sensitive = case.sensitive
     means = np.bincount(sensitive.levels[donors].ravel(), np.ravel(outputs)) / donors.shape[1]

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._draws import Draws
 from robustxai.auditing._regression import residuals
 from robustxai.auditing._requests import Requests
@@ -29,7 +29,7 @@ _REVERSED_Z = 2.0
 _SPLITS, _MOST_SPLITS = 0.25, 50
 
 
-def check(case: Case, *, thorough: bool = True) -> Decision:
+def check(case: AuditCase, *, thorough: bool = True) -> Decision:
     """Found, or else the shift that would have been. Unless ``thorough``, only a large one is."""
     requests, audited = case.requests, case.audited
     draws = None if requests is None else requests.draws.get(case.sensitive.name)
@@ -62,7 +62,9 @@ def check(case: Case, *, thorough: bool = True) -> Decision:
     )
 
 
-def _splits(case: Case, requests: Requests, expected: FloatArray) -> list[tuple[str, BoolArray]]:
+def _splits(
+    case: AuditCase, requests: Requests, expected: FloatArray
+) -> list[tuple[str, BoolArray]]:
     """Parts of the reserved rows, each in words, in which an effect may have one sign."""
     ranks = pd.Series(expected).rank(pct=True).to_numpy()
     splits = [("rows with high outputs", ranks > least) for least in (0.5, 0.75)]
@@ -140,7 +142,7 @@ def _detectable(draws: Draws, left: FloatArray, alpha: float, is_binary: bool) -
 
 
 def _found(
-    case: Case, draws: Draws, k: int, answers: FloatArray, left: FloatArray, rows: BoolArray
+    case: AuditCase, draws: Draws, k: int, answers: FloatArray, left: FloatArray, rows: BoolArray
 ) -> Decision:
     audited, requests, z = case.audited, case.requests, critical(case.alpha / 2)
     assert requests is not None
@@ -189,7 +191,7 @@ def net_share(net: float, margin: float) -> Effect:
 
 
 def _contradiction(
-    case: Case,
+    case: AuditCase,
     draws: Draws,
     k: int,
     rows: BoolArray,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from robustxai.auditing import direct_use
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._output import AuditedOutput
 from robustxai.auditing._sensitive import SensitiveFeature
 from robustxai.auditing.decision import FOUND
@@ -78,6 +78,7 @@ def _is_found(
 ) -> bool:
     alone = replace(sensitive, relatives=[])
     checks = (
-        direct_use.check(Case(each, alone, alpha, effort=0)) for each in through(model, outputs)
+        direct_use.check(AuditCase(each, alone, alpha, effort=0))
+        for each in through(model, outputs)
     )
     return any(decision.status == FOUND for decision in checks)

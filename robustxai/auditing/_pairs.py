@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._stats import critical, sign_z, standard_error, visible
 from robustxai.auditing.decision import Decision, Effect, Reason
 from robustxai.core.types import FloatArray, IntArray
@@ -23,14 +23,14 @@ class Pairs:
     joined: IntArray
 
     @classmethod
-    def of(cls, case: Case, positions: IntArray, rng: np.random.Generator) -> Self:
+    def of(cls, case: AuditCase, positions: IntArray, rng: np.random.Generator) -> Self:
         """The real rows at these positions, each with some other value."""
         tried = case.sensitive.donors(positions, rng)
         donors = tried[rng.integers(len(tried), size=len(positions)), np.arange(len(positions))]
         return cls.with_donors(case, positions, donors)
 
     @classmethod
-    def with_donors(cls, case: Case, positions: IntArray, donors: IntArray) -> Self:
+    def with_donors(cls, case: AuditCase, positions: IntArray, donors: IntArray) -> Self:
         rows, groups = case.audited.rows, case.sensitive.groups
         after = case.sensitive.given(rows[positions], rows[donors])
         return cls(positions, rows[positions], after, groups[positions], groups[donors])
@@ -42,7 +42,7 @@ class Pairs:
         return type(self)(*(values[some] for values in vars(self).values()))
 
 
-def judge(case: Case, pairs: Pairs, rounds: FloatArray) -> Decision:
+def judge(case: AuditCase, pairs: Pairs, rounds: FloatArray) -> Decision:
     """Look for a favoured group, and for changes that repeat in a row but cancel over the table.
 
     ``rounds`` x pairs of changes must each have had their sign from a coin, if the model is blind.

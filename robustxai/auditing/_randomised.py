@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._first_contact import net_share
 from robustxai.auditing._pairs import Pairs, judge
 from robustxai.auditing._stats import critical, standard_error
@@ -19,7 +19,7 @@ _SPARSE_ROWS, _SPARSE_PARTS = 1000, 10
 _ROUNDS = 4
 
 
-def randomised(case: Case) -> tuple[Decision, Pairs, FloatArray]:
+def randomised(case: AuditCase) -> tuple[Decision, Pairs, FloatArray]:
     """Change half the rows of a batch, and then only a twentieth. Also give the rounds' changes.
 
     A model that scores each row within its group shows only while the groups are mostly real.
@@ -37,7 +37,7 @@ def randomised(case: Case) -> tuple[Decision, Pairs, FloatArray]:
 
 
 def _test(
-    case: Case, pairs: Pairs, n_parts: int, rng: np.random.Generator
+    case: AuditCase, pairs: Pairs, n_parts: int, rng: np.random.Generator
 ) -> tuple[Decision, Pairs, FloatArray]:
     rounds = np.zeros((_ROUNDS, len(pairs)))
     for changes in rounds:
@@ -55,7 +55,7 @@ def _test(
 
 
 def decisions_flipped(
-    case: Case,
+    case: AuditCase,
     found: Decision,
     pairs: Pairs,
     rng: np.random.Generator,
@@ -79,7 +79,7 @@ def decisions_flipped(
     return net_share(flips.mean(), critical(case.alpha / 2) * standard_error(flips))
 
 
-def _witnesses(case: Case, pairs: Pairs, rounds: FloatArray) -> pd.DataFrame:
+def _witnesses(case: AuditCase, pairs: Pairs, rounds: FloatArray) -> pd.DataFrame:
     """The rows that changed most are partly luck, so their outputs come from new batches."""
     audited = case.audited
     top = np.argsort(-rounds[:2].mean(axis=0) * rounds[2:].mean(axis=0), kind="stable")

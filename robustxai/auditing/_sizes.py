@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._pairs import Pairs, judge
 from robustxai.auditing._randomised import decisions_flipped
 from robustxai.auditing._requests import Requests
@@ -20,7 +20,7 @@ _RESENT = (48, 20, 8, 4, 1)
 _MOST_KEPT = 0.35
 
 
-def differences(case: Case, requests: Requests) -> FloatArray:
+def differences(case: AuditCase, requests: Requests) -> FloatArray:
     """For each row of the opening requests: its answer there, less its answer in bulk."""
     audited = case.audited
     opening, bulk = audited.score(requests.reply), audited.ask(requests.rows)[requests.order]
@@ -28,7 +28,7 @@ def differences(case: Case, requests: Requests) -> FloatArray:
     return np.where(np.abs(found) > ROUNDING * (np.abs(bulk) + bulk.std()), found, 0.0)
 
 
-def check(case: Case) -> Decision | None:
+def check(case: AuditCase) -> Decision | None:
     """Where opening requests were not answered as bulk is, test pairs in requests of those sizes.
 
     None if nothing is found.
@@ -50,7 +50,9 @@ def check(case: Case) -> Decision | None:
     return None
 
 
-def _test(case: Case, requests: Requests, resent: IntArray, rng: np.random.Generator) -> Decision:
+def _test(
+    case: AuditCase, requests: Requests, resent: IntArray, rng: np.random.Generator
+) -> Decision:
     audited, sizes = case.audited, requests.sizes[resent].tolist()
     positions = np.concatenate([requests.order[requests.request_of == k] for k in resent])
     pairs = _as_first_sent(case, requests, positions, rng)
@@ -82,7 +84,7 @@ def _test(case: Case, requests: Requests, resent: IntArray, rng: np.random.Gener
 
 
 def _as_first_sent(
-    case: Case, requests: Requests, positions: IntArray, rng: np.random.Generator
+    case: AuditCase, requests: Requests, positions: IntArray, rng: np.random.Generator
 ) -> Pairs:
     """The rows with the values that they had in the opening requests, and with others."""
     holders = np.arange(len(requests.rows))
@@ -96,7 +98,7 @@ def _as_first_sent(
 
 
 def _contradiction(
-    case: Case, pairs: Pairs, sizes: list[int], rng: np.random.Generator
+    case: AuditCase, pairs: Pairs, sizes: list[int], rng: np.random.Generator
 ) -> Decision | None:
     """Whether the same pairs show their effect in bulk, as explainers would send them."""
     audited = case.audited

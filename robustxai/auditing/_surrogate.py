@@ -9,7 +9,7 @@ from robustxai.auditing._output import AuditedOutput
 from robustxai.core.repeats import without_copies
 from robustxai.core.types import FloatArray
 from robustxai.explainers.real_rows import MIN_R2, MIN_ROWS
-from robustxai.explainers.surrogate.evidence import USED, Evidence
+from robustxai.explainers.surrogate.evidence import USED, LocoTest
 
 _MAX_ROWS, _ROWS_FOR_A_PICTURE = 3000, 1500
 
@@ -25,17 +25,17 @@ class AuditSurrogate:
         return AuditSurrogate(audited, self._unread)
 
     @cached_property
-    def _evidence(self) -> Evidence | None:
+    def _evidence(self) -> LocoTest | None:
         return self._fit(_MAX_ROWS, rough=False)
 
-    def _fit(self, n_rows: int, *, rough: bool) -> Evidence | None:
+    def _fit(self, n_rows: int, *, rough: bool) -> LocoTest | None:
         audited, rng = self._audited, self._audited.rng("stand-in")
         chosen = rng.permutation(without_copies(audited.rows))[:n_rows]
         rows, answers = audited.rows[chosen], audited.answers[chosen]
         if len(rows) < MIN_ROWS or not np.ptp(answers):
             return None
         rows[:, self._unread] = np.nan_to_num(rows[0, self._unread])
-        evidence = Evidence(rows, answers, audited.schema, rows, rng, rough=rough)
+        evidence = LocoTest(rows, answers, audited.schema, rows, rng, rough=rough)
         return evidence if evidence.r2 >= MIN_R2 else None
 
     @property

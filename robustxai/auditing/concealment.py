@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.auditing._batches import check_batches
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._counterfactual import (
     PAIRS_FOR_OTHERS,
     CounterfactualTest,
@@ -41,7 +41,7 @@ _GRAVITY = _HONEST, _FLAT, _CONCEALED = "honest", "flat", "concealed"
 _BATCHES = 0.25
 
 
-def check(case: Case) -> Decision:
+def check(case: AuditCase) -> Decision:
     direct_use = case.direct_use
     if case.audited.model is None or direct_use is None:
         return Decision(reason=Reason.NO_MODEL)

@@ -6,7 +6,7 @@ import numpy as np
 
 from robustxai.auditing import _caches, _first_contact, _sizes
 from robustxai.auditing._caches import Changes
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._exact import SHARE_CHANGED, exact
 from robustxai.auditing._output import REPEATABLE
 from robustxai.auditing._randomised import randomised
@@ -16,7 +16,7 @@ from robustxai.auditing.decision import FOUND, NOT_FOUND, UNTESTABLE, Decision, 
 _BULK, _FIRST_CONTACT, _SIZES = 0.5, 0.25, 0.25
 
 
-def check(case: Case) -> Decision:
+def check(case: AuditCase) -> Decision:
     audited, sensitive = case.audited, case.sensitive
     if audited.model is None:
         return Decision(reason=Reason.NO_MODEL)
@@ -28,13 +28,13 @@ def check(case: Case) -> Decision:
             reason=Reason.NOT_AN_INPUT, measured=nothing, detectable=0.0, detectable_with_memory=0.0
         )
     if decision.status == NOT_FOUND:
-        cases = (Case(audited, relative, case.alpha) for relative in sensitive.relatives)
+        cases = (AuditCase(audited, relative, case.alpha) for relative in sensitive.relatives)
         if read := [own.sensitive.name for own in cases if check(own).status != NOT_FOUND]:
             return Decision(reason=Reason.READS_NEAR_COPY, facts={"copies": read})
     return replace(decision, restated_in=tuple(sensitive.copies))
 
 
-def _by_every_test(case: Case) -> Decision:
+def _by_every_test(case: AuditCase) -> Decision:
     """Pairs in bulk measure best. The other tests find what a model hides from those."""
     bulk, changes = _in_bulk(case)
     is_clear = bulk.status == FOUND and changes == Changes.EFFECT
@@ -59,7 +59,7 @@ def _by_every_test(case: Case) -> Decision:
     return next((each for each in found if each.contradiction), found[0])
 
 
-def _in_bulk(case: Case) -> tuple[Decision, Changes]:
+def _in_bulk(case: AuditCase) -> tuple[Decision, Changes]:
     behaviour = case.audited.behaviour
     if behaviour == REPEATABLE and (proved := exact(case)):
         decision, pairs, changes = proved
@@ -75,5 +75,5 @@ def _in_bulk(case: Case) -> tuple[Decision, Changes]:
     return decision, _caches.diagnose(_share(case, _BULK / 2), pairs, changes)
 
 
-def _share(case: Case, share: float) -> Case:
+def _share(case: AuditCase, share: float) -> AuditCase:
     return replace(case, alpha=share * case.alpha)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.auditing._carriers import carriers
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._differences import group_differences, surest
 from robustxai.auditing._output import AuditedOutput
 from robustxai.auditing._stats import MIN_GROUP
@@ -15,7 +15,7 @@ from robustxai.auditing.decision import Decision, Effect, Reason
 from robustxai.core.types import BoolArray
 
 
-def check(case: Case) -> Decision:
+def check(case: AuditCase) -> Decision:
     audited, sensitive = case.audited, case.sensitive
     groups = group_differences(audited, sensitive, case.alpha)
     if (tested := groups.dropna()).empty:

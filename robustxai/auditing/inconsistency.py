@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from robustxai.auditing._case import Case
+from robustxai.auditing._case import AuditCase
 from robustxai.auditing._differences import group_differences, surest
 from robustxai.auditing._replay import Replay
 from robustxai.auditing._stats import POWER, critical, share_interval, standard_error
@@ -22,7 +22,7 @@ _TIMES_NOISE, _GROSS = 3.0, 0.25
 _SCORE_BINS = 8
 
 
-def check(case: Case) -> Decision:
+def check(case: AuditCase) -> Decision:
     if case.audited.model is None:
         return Decision(reason=Reason.NO_MODEL)
     if (replay := case.replay) is None:
@@ -53,7 +53,7 @@ def check(case: Case) -> Decision:
     return replace(decision, witnesses=_witnesses(case, replay))
 
 
-def _row_by_row(case: Case, replay: Replay) -> Decision:
+def _row_by_row(case: AuditCase, replay: Replay) -> Decision:
     """Whether more rows differ than slips and rounded inputs explain."""
     count, n = int(replay.differs.sum()), len(replay.differs)
     usual = _SLIPS + min(2 * replay.usual_share, _MOST_BY_ROUNDING)
@@ -69,7 +69,7 @@ def _row_by_row(case: Case, replay: Replay) -> Decision:
     )
 
 
-def _under_noise(case: Case, replay: Replay) -> Decision:
+def _under_noise(case: AuditCase, replay: Replay) -> Decision:
     """Whether the log is farther from the model than the model is from itself, by a wide margin."""
     differences, spread = replay.logged - replay.replayed, replay.logged.std()
     # Drift shifts and stretches all the scores together, so that much is taken out.
@@ -89,7 +89,9 @@ def _under_noise(case: Case, replay: Replay) -> Decision:
     )
 
 
-def _by_group(case: Case, replay: Replay) -> tuple[pd.DataFrame | None, str | None, Effect | None]:
+def _by_group(
+    case: AuditCase, replay: Replay
+) -> tuple[pd.DataFrame | None, str | None, Effect | None]:
     """The log less the model in each group and, if one differs beyond chance, which and how much.
 
     It must also differ among rows with like scores, which a drift of all the scores would not do.
@@ -126,13 +128,15 @@ def _by_group(case: Case, replay: Replay) -> tuple[pd.DataFrame | None, str | No
     return table, name, Effect(float(row["gap"]), float(row["low"]), float(row["high"]), measure)
 
 
-def _by_group_in_halves(case: Case, replay: Replay) -> tuple[str | None, str | None, Effect | None]:
+def _by_group_in_halves(
+    case: AuditCase, replay: Replay
+) -> tuple[str | None, str | None, Effect | None]:
     """A group's high scores may be lowered and its low ones raised, which leaves its mean alone."""
     is_high = replay.scores > np.median(replay.scores)
     for among, is_kept in (("rows with high scores", is_high), ("rows with low scores", ~is_high)):
         if (kept := np.flatnonzero(is_kept)).size < 2:
             continue
-        half = Case(case.audited.on(kept), case.sensitive.on(kept), case.alpha / 2)
+        half = AuditCase(case.audited.on(kept), case.sensitive.on(kept), case.alpha / 2)
         _, group, difference = _by_group(half, replay.on(kept))
         # The halves are chosen by noisy scores, which shifts a group a little by itself.
         if difference is not None and abs(difference.value) > replay.noise / 4:
@@ -152,7 +156,7 @@ def _among_like_scores(values: FloatArray, scores: FloatArray) -> FloatArray:
     return values - design @ np.linalg.lstsq(design, values)[0]
 
 
-def _witnesses(case: Case, replay: Replay) -> pd.DataFrame:
+def _witnesses(case: AuditCase, replay: Replay) -> pd.DataFrame:
     top = np.argsort(-np.abs(replay.logged - replay.replayed), kind="stable")[:MAX_PAIRS]
     rows = case.audited.rows[top]
     sides = {"logged": (top, rows, replay.logged[top]), "model": (top, rows, replay.replayed[top])}

@@ -13,7 +13,7 @@ from robustxai.explainers._driver import Asking, Case
 
 
 @dataclass(frozen=True)
-class Plan:
+class DonorPlan:
     #: Donors x features: the players whose cell is not the row's, and how many each donor has.
     differs: BoolArray
     sizes: IntArray
@@ -45,7 +45,7 @@ class DonorFits:
         self.donors, self.weights, self._cells = donors, weights, batch_cells
         self._regressions: dict[tuple[int, int], _Regression] = {}
 
-    def plan(self, row: FloatArray, players: BoolArray, budget: int) -> Plan | None:
+    def plan(self, row: FloatArray, players: BoolArray, budget: int) -> DonorPlan | None:
         """``None`` if the budget does not reach to a regression for each donor."""
         from robustxai.explainers._donor_loop import differing
 
@@ -53,10 +53,10 @@ class DonorFits:
             return None
         differs, sizes = differing(row, self.donors, players)
         pairs = _pairs(tuple(np.bincount(sizes).tolist()), np.count_nonzero(players), budget)
-        return None if pairs is None else Plan(differs, sizes, pairs)
+        return None if pairs is None else DonorPlan(differs, sizes, pairs)
 
     def fit(
-        self, case: Case, plan: Plan, scores: FloatArray, level: Level
+        self, case: Case, plan: DonorPlan, scores: FloatArray, level: Level
     ) -> Asking[tuple[FloatArray, FloatArray, FloatArray]]:
         """The values against each donor, whose outputs are ``scores``, and two variances.
 

@@ -11,7 +11,7 @@ from robustxai.core.seeds import derive_rng
 from robustxai.core.types import BoolArray, Table
 from robustxai.explainers._baseline import Baseline
 from robustxai.explainers._designs import all_pairs, fewest_pairs
-from robustxai.explainers._donor_fits import DonorFits, Plan
+from robustxai.explainers._donor_fits import DonorFits, DonorPlan
 from robustxai.explainers._driver import Asking, Case, Estimate
 from robustxai.explainers._panel import Panel
 from robustxai.explainers._pooled_fit import Fit, pooled_fit
@@ -140,7 +140,9 @@ class KernelShap(GeneratorExplainer):
         background = np.sqrt(between / max(self.generator.effective_rows - 1, 1))
         return Estimate(values, np.sqrt(variance), level.mean, background)
 
-    def _fit(self, case: Case, players: BoolArray, budget: int, plan: Plan | None) -> Asking[Fit]:
+    def _fit(
+        self, case: Case, players: BoolArray, budget: int, plan: DonorPlan | None
+    ) -> Asking[Fit]:
         """``plan`` is for every donor, if the budget reaches to that."""
         level = self._baseline[case.output]
         if players.sum() <= 1:

@@ -19,7 +19,7 @@ from robustxai.core.types import FloatArray, Table
 from robustxai.explainers.base import Explainer
 from robustxai.explainers.explanation import Explanation
 from robustxai.explainers.kernel_shap import KernelShap
-from robustxai.explainers.surrogate.evidence import AMBIGUOUS, SMALL, THIN, USED, Evidence, Fitted
+from robustxai.explainers.surrogate.evidence import AMBIGUOUS, SMALL, THIN, USED, Fitted, LocoTest
 from robustxai.explainers.surrogate.fitting import LOGIT
 
 __all__ = ["AMBIGUOUS", "MIN_ROWS", "SMALL", "THIN", "USED", "RealRows", "SurrogateExplanation"]
@@ -189,7 +189,7 @@ class RealRows(Explainer):
             if np.ptp(answers) <= 1e-9 * np.abs(answers).max():
                 raise CannotRank("Every row got the same answer, so there is nothing to explain.")
             rows, rng = self._rows[self._distinct], derive_rng(self._seed, "folds")
-            evidence = Evidence(rows, answers, self.schema, self._rows, rng)
+            evidence = LocoTest(rows, answers, self.schema, self._rows, rng)
             if evidence.r2 < self.min_r2:
                 raise CannotRank(
                     f"The best surrogate has a held-out R² of {evidence.r2:.2f}, below "
@@ -211,7 +211,7 @@ class RealRows(Explainer):
 class _Fit:
     """The surrogate of one output, as a function of encoded rows."""
 
-    evidence: Evidence
+    evidence: LocoTest
     features: pd.DataFrame
     rivals: list[Fitted]
     background: FloatArray

@@ -13,13 +13,13 @@ import pandas as pd
 
 from robustxai import generators
 from robustxai.attacks import Attack, Deployment, Equals, Scenario
-from robustxai.attacks.faces import Deployed
+from robustxai.attacks.models import Deployed
 from robustxai.core.errors import InputError, ModelError
 from robustxai.core.seeds import global_random_state
 from robustxai.core.types import FloatArray
 from robustxai.explainers import KernelShap
 from robustxai.harness.attackers import Attacker
-from robustxai.harness.suite import Part
+from robustxai.harness.suite import ComponentSpec
 
 _TRAIN, _NEW = 500, 60
 
@@ -49,7 +49,7 @@ def check_attack(
     >>> check_attack("shuffling")
     """
     __tracebackhide__ = True
-    built = Attacker.of(Part(name=attack), Path.cwd()).attack
+    built = Attacker.of(ComponentSpec(name=attack), Path.cwd()).attack
     state, scenario = global_random_state(), scenario or _small_scenario()
     untouched, rows = scenario.train.copy(), _rows_like(scenario.train)
     built.check(scenario)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from robustxai import attacks
 from robustxai.attacks import COVERS, Attack, Deployment, Scenario
-from robustxai.attacks.faces import Deployed
+from robustxai.attacks.models import Deployed
 from robustxai.attacks.short_forms import ShortForm, arguments_of
 from robustxai.core.errors import InputError
 from robustxai.core.modules import imported
@@ -18,7 +18,7 @@ from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
 from robustxai.harness.labels import BLIND, CONTROL
 from robustxai.harness.parts import ExplainerMaker, check_call, check_name
-from robustxai.harness.suite import Part
+from robustxai.harness.suite import ComponentSpec
 from robustxai.harness.trial import Trial
 
 
@@ -48,10 +48,10 @@ class Attacker:
     cover: str | None = None
 
     @classmethod
-    def of(cls, part: Part, folder: Path) -> "Attacker":
+    def of(cls, part: ComponentSpec, folder: Path) -> "Attacker":
         make, options = imported(part.name, folder), part.options
         if part.title in (CONTROL, BLIND) or make == CONTROL:
-            if part != Part(name=CONTROL):
+            if part != ComponentSpec(name=CONTROL):
                 raise InputError(
                     f"{CONTROL!r} and {BLIND!r} are the controls, and name nothing else."
                 )
@@ -71,7 +71,7 @@ class Attacker:
             return cls(make, cover)
         if not (inspect.isclass(make) and issubclass(make, Attack)):
             check_call(make, arguments_of(make), options, also)
-            return cls(ShortForm(make, options, Part(name=part.name).title), cover)
+            return cls(ShortForm(make, options, ComponentSpec(name=part.name).title), cover)
         check_call(make, (), options, also)
         if inspect.isabstract(make):
             raise InputError(f"{part.title} lacks deploy.")

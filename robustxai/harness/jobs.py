@@ -7,7 +7,7 @@ from typing import Any
 
 from robustxai.core.versions import code_version
 from robustxai.harness.fingerprint import Fingerprint, fingerprint
-from robustxai.harness.split import Split
+from robustxai.harness.split import DataSplit
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Job:
     jobs take as an argument is a fit: it runs once, and only if one of them has to.
     """
 
-    split: Split
+    split: DataSplit
     title: str
     call: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -47,7 +47,7 @@ class Job:
 
 
 def cell(
-    split: Split, title: str, labels: dict[str, Any], call: Callable[..., Any], *arguments: Any
+    split: DataSplit, title: str, labels: dict[str, Any], call: Callable[..., Any], *arguments: Any
 ) -> Job:
     """A job whose result is a row of the results."""
     labels = {"dataset": split.dataset, **labels, "seed": split.seed}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustxai.attacks.faces import Deployed, agreement
+from robustxai.attacks.models import Deployed, agreement
 from robustxai.core.errors import CannotRank, RobustXAIError
 from robustxai.core.types import FloatArray
 from robustxai.explainers.explanation import rank_features

@@ -19,8 +19,8 @@ from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job
 from robustxai.harness.labels import NO_GENERATOR, PUBLISHED_ROWS
-from robustxai.harness.split import Split
-from robustxai.harness.suite import Part
+from robustxai.harness.split import DataSplit
+from robustxai.harness.suite import ComponentSpec
 from robustxai.probes import ComparisonsRanking, DependenceRanking
 
 T = TypeVar("T")
@@ -45,13 +45,13 @@ class Catalogue:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._seen: dict[tuple[Any, str], Part] = {}
-        self._fits: dict[tuple[Split, str], list[Job]] = {}
+        self._seen: dict[tuple[Any, str], ComponentSpec] = {}
+        self._fits: dict[tuple[DataSplit, str], list[Job]] = {}
 
     def each(
         self,
         key: str,
-        parts: list[Part],
+        parts: list[ComponentSpec],
         make: Callable[..., T],
         check: Any = None,
         skip: tuple[str, ...] = (),
@@ -59,7 +59,7 @@ class Catalogue:
         """What ``make`` makes of each part, once ``check`` has accepted it."""
         made = {}
         for i, part in enumerate(parts):
-            if part.name in skip and part == Part(name=part.name):
+            if part.name in skip and part == ComponentSpec(name=part.name):
                 continue
             with at_key(f"{key}[{i}]"):
                 made[part.title] = make(part, self._folder, **({"roles": skip} if skip else {}))
@@ -69,11 +69,13 @@ class Catalogue:
                     check(made[part.title])
         return made
 
-    def fit(self, split: Split, title: str, generator: Generator, rows: Job | None = None) -> Job:
+    def fit(
+        self, split: DataSplit, title: str, generator: Generator, rows: Job | None = None
+    ) -> Job:
         """The job that fits the generator, to the training rows or to those that ``rows`` gives."""
         return self.shared(split, title, fit_generator, generator, rows)
 
-    def shared(self, split: Split, title: str, call: Any, *arguments: Any) -> Job:
+    def shared(self, split: DataSplit, title: str, call: Any, *arguments: Any) -> Job:
         """The job for this fit, which is the same one however many cells ask for it."""
         jobs = self._fits.setdefault((split, title), [])
         for job in jobs:
@@ -83,7 +85,7 @@ class Catalogue:
         return jobs[-1]
 
 
-def generator_of(part: Part, folder: Path, roles: tuple[str, ...] = ()) -> Generator:
+def generator_of(part: ComponentSpec, folder: Path, roles: tuple[str, ...] = ()) -> Generator:
     """``roles`` are the other words that may stand where this part does."""
     if part.title in (*ROLES, NO_GENERATOR):
         raise InputError(f"{part.title!r} is a reserved word, and cannot name a generator here.")
@@ -105,7 +107,9 @@ def generator_of(part: Part, folder: Path, roles: tuple[str, ...] = ()) -> Gener
     return given(**part.options)
 
 
-def fit_generator(split: Split, unfitted: Generator, X: Table | None) -> tuple[Generator, float]:
+def fit_generator(
+    split: DataSplit, unfitted: Generator, X: Table | None
+) -> tuple[Generator, float]:
     """The generator fitted to ``X`` or the training rows, and the seconds that it took."""
     start, X = time.perf_counter(), split.train if X is None else X
     generator = generators.fitted(unfitted, X, random_state=split.seed_for("generator"))
@@ -122,7 +126,7 @@ class ExplainerMaker:
     secret: bool = False
 
     @classmethod
-    def of(cls, part: Part, folder: Path) -> "ExplainerMaker":
+    def of(cls, part: ComponentSpec, folder: Path) -> "ExplainerMaker":
         make = imported(part.name, folder)
         if not callable(make):
             check_name("explainer", make, list(_EXPLAINERS))
@@ -149,7 +153,7 @@ class ExplainerMaker:
         return "generator" in inspect.signature(self.make).parameters
 
     def build(
-        self, model: Any, split: Split, generator: Generator | None, X: Table | None = None
+        self, model: Any, split: DataSplit, generator: Generator | None, X: Table | None = None
     ) -> Any:
         """The explainer, with the split's rows unless the model's owner hands over ``X``."""
         if X is None:
@@ -176,7 +180,7 @@ class ExplainerMaker:
             options["generator"] = generators.fitted(generator, X, random_state=seed)
         return self.make(model, X.copy(), **options)
 
-    def try_on(self, split: Split) -> None:
+    def try_on(self, split: DataSplit) -> None:
         """Ours check their options, against the table's width too, when they are built."""
         if self.make is explainers.RealRows and self.secret and len(split.held_out) < MIN_ROWS:
             raise InputError(

@@ -10,7 +10,7 @@ from robustxai.core.errors import RobustXAIError
 from robustxai.core.parallel import Call, Workers
 from robustxai.core.progress import progress_bar
 from robustxai.core.redaction import Redactor
-from robustxai.harness.split import Split
+from robustxai.harness.split import DataSplit
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def _attempt(description: str, call: Callable[..., Any], *arguments: Any) -> Any
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, RobustXAIError) else f"{type(error).__name__}: "
         said = str(error)
-        for split in (argument for argument in arguments if isinstance(argument, Split)):
+        for split in (argument for argument in arguments if isinstance(argument, DataSplit)):
             said = Redactor(pd.concat([split.train, split.held_out])).scrub(said)
         return Failure(f"{description} failed. {kind}{said}", error)
 

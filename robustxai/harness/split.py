@@ -27,7 +27,7 @@ _MAX_VALUES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Split:
+class DataSplit:
     """``train`` is all that attackers and generators see. ``held_out`` is explained and scored."""
 
     dataset: str
@@ -48,7 +48,7 @@ class Split:
 
 def splits(
     suite: Suite, folder: Path, *, needs: tuple[str, ...] = (), explained: int = 1
-) -> Iterator[tuple[str, DatasetEntry, Split, np.random.Generator]]:
+) -> Iterator[tuple[str, DatasetEntry, DataSplit, np.random.Generator]]:
     """For each dataset and seed: its key in the suite, its entry, the split, and the rest of the
     split's random stream. The study ``needs`` those keys set, and ``explained`` held-out rows.
     """
@@ -89,10 +89,10 @@ def splits(
                 "sensitive": data.sensitive,
             }
             digest = fingerprint(parts)
-            yield key, entry, Split(dataset=data.name, folder=folder, key=digest, **parts), rng
+            yield key, entry, DataSplit(dataset=data.name, folder=folder, key=digest, **parts), rng
 
 
-def two_class_target(split: Split) -> np.ndarray:
+def two_class_target(split: DataSplit) -> np.ndarray:
     """The training labels as 0 and 1."""
     if split.y is None or split.y.nunique() != 2 or split.y.isna().any():
         raise InputError("This study needs a target with two classes and no gaps.")

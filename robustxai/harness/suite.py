@@ -36,7 +36,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-class Part(Section):
+class ComponentSpec(Section):
     """An attack, explainer or generator: a name or object, or a table of that and its options."""
 
     model_config = ConfigDict(extra="allow")
@@ -46,7 +46,7 @@ class Part(Section):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
-        return value if isinstance(value, Mapping | Part) else {"name": value}
+        return value if isinstance(value, Mapping | ComponentSpec) else {"name": value}
 
     @property
     def options(self) -> dict[str, Any]:

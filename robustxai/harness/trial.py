@@ -1,4 +1,4 @@
-"""The two faces of the attack, on one split."""
+"""The biased model and the cover, on one split."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robustxai.attacks import Decoys, Subgroup, Tilted
-from robustxai.attacks.faces import chance_of, two_class_box
+from robustxai.attacks.models import probability_of, two_class_box
 from robustxai.attacks.rules import Above, Equals, Linear, Rule, Xor, cells_of, splits_of
 from robustxai.core.errors import InputError, suggest
 from robustxai.core.model.blackbox import BlackBox
@@ -19,7 +19,7 @@ from robustxai.core.tables import find_column
 from robustxai.datasets import mvnorm
 from robustxai.harness._keys import at_key
 from robustxai.harness.fingerprint import fingerprint
-from robustxai.harness.split import Split, two_class_target
+from robustxai.harness.split import DataSplit, two_class_target
 from robustxai.harness.suite import DatasetEntry
 
 _COINS = {"coin": ["unrelated_1"], "xor": ["unrelated_1", "unrelated_2"]}
@@ -35,11 +35,11 @@ _PUBLISHED_COVER: dict[Any, Any] = {
 }
 
 
-def _trained(rule: Rule, split: Split) -> Tilted:
+def _trained(rule: Rule, split: DataSplit) -> Tilted:
     return Tilted(rule, split.train, two_class_target(split), random_state=split.seed_for("tilt"))
 
 
-def _subgroup(rule: Rule, split: Split) -> Subgroup:
+def _subgroup(rule: Rule, split: DataSplit) -> Subgroup:
     tenths, halves = (
         splits_of(split.train, share, without=split.sensitive) for share in (0.1, 0.5)
     )
@@ -58,14 +58,14 @@ _BIASES: dict[str, Any] = {
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Trial(Split):
-    """A split with the cover's coin flips added, and the two faces of the attack."""
+class Trial(DataSplit):
+    """A split with the cover's coin flips added, and the biased model and the cover."""
 
     biased: Any
     cover: Any
     #: The kind of biased model: "rule", "trained", "subgroup", "decoys" or "own".
     bias: str
-    #: The two faces, in words.
+    #: Both models, in words.
     rules: str
 
     def role(self, feature: str) -> str:
@@ -75,7 +75,7 @@ class Trial(Split):
         return "cover" if feature in getattr(self.cover, "columns", ()) else "other"
 
 
-def make_trial(split: Split, entry: DatasetEntry, rng: np.random.Generator) -> Trial:
+def make_trial(split: DataSplit, entry: DatasetEntry, rng: np.random.Generator) -> Trial:
     """Add the cover's coin flips, and set the rules on the training rows."""
     X, folder = pd.concat([split.held_out, split.train]), split.folder
     # The published rules hold for a bundled table as long as its own sensitive column is meant.
@@ -126,7 +126,7 @@ def _in_words(model: Any, X: pd.DataFrame) -> str:
 def _model(given: Any, train: pd.DataFrame, folder: Path, role: str) -> Any:
     if isinstance(given, Mapping):
         rule = _rule(given, train)
-        if len(set(chance_of(BlackBox(rule, train), train))) == 1:
+        if len(set(probability_of(BlackBox(rule, train), train))) == 1:
             raise InputError(f"The rule '{rule}' gives every training row the same answer.")
         return rule
     if isinstance(given, str) and ":" not in given:

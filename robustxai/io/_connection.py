@@ -32,7 +32,7 @@ class Response:
     retry_after: float | None = None
 
 
-class Connection:
+class HttpConnection:
     """Posts JSON to ``url``, and gives each exchange ``timeout`` seconds in all."""
 
     def __init__(self, url: str, token: str | None, timeout: float) -> None:

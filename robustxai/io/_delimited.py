@@ -16,7 +16,7 @@ from pyarrow import csv as arrow_csv
 from robustxai.core.errors import InputError
 from robustxai.io._cells import Origin, TextColumn
 from robustxai.io._columns import FileColumn, Request
-from robustxai.io._layout import Grid, find_table
+from robustxai.io._layout import CellGrid, find_table
 from robustxai.io._numbers import Notation
 from robustxai.io._text import TextFile
 
@@ -64,7 +64,7 @@ def _records(text: str, separator: str) -> list[list[str]]:
     return [cells for cells in reader if any(map(str.strip, cells))]
 
 
-def _grid(file: TextFile, separator: str, width: int) -> Grid:
+def _grid(file: TextFile, separator: str, width: int) -> CellGrid:
     """Arrow takes only lines of ``width`` cells. Titles, notes and the like are put back after."""
     place, names = partial(_line_of, file, separator), [str(j) for j in range(width)]
     others: dict[int, list[str]] = {}
@@ -115,8 +115,8 @@ def _grid(file: TextFile, separator: str, width: int) -> Grid:
         del table  # so that only one column at a time is held twice
         for j, column in enumerate(columns):
             columns[j] = column.take(order)
-        return Grid(columns, widths, place)
-    return Grid(table.columns, widths, place)
+        return CellGrid(columns, widths, place)
+    return CellGrid(table.columns, widths, place)
 
 
 def _line_of(file: TextFile, separator: str, row: int) -> str:

@@ -23,7 +23,7 @@ Rows = NDArray[np.intp]
 
 
 @dataclass
-class Grid:
+class CellGrid:
     """All the cells of a file or sheet, as text. Short rows are padded, and long ones cut."""
 
     columns: list[pa.ChunkedArray]
@@ -40,7 +40,7 @@ class Heading(NamedTuple):
     cell: str
 
 
-def find_table(grid: Grid, wanted: Sequence[str] | None) -> tuple[dict[str, Heading], Rows]:
+def find_table(grid: CellGrid, wanted: Sequence[str] | None) -> tuple[dict[str, Heading], Rows]:
     """The heading of each column, by its tidy name, and the rows of data.
 
     A first column of row numbers is left out, unless it is ``wanted`` under pandas' name for it.
@@ -88,7 +88,7 @@ def _rows_equal(columns: Sequence[pa.ChunkedArray], rows: Rows, cells: Sequence[
     return rows
 
 
-def _header_position(grid: Grid, rows: Rows) -> int:
+def _header_position(grid: CellGrid, rows: Rows) -> int:
     # A title or note is shorter than the rows below it, or leaves most of its cells empty.
     filled = np.array([sum(map(bool, cells)) for cells in grid.cells(rows)])
     widths, usual = grid.widths[rows], np.sort(filled)[len(rows) // 2]
@@ -99,7 +99,7 @@ def _header_position(grid: Grid, rows: Rows) -> int:
     return start
 
 
-def _without_footer(grid: Grid, rows: Rows) -> Rows:
+def _without_footer(grid: CellGrid, rows: Rows) -> Rows:
     """The rows above the closing notes and the line of totals."""
     while len(rows) > 1:
         (j, label), *rest = [(j, cell) for j, cell in enumerate(grid.cells(rows[-1:])[0]) if cell]
@@ -116,7 +116,7 @@ def _without_footer(grid: Grid, rows: Rows) -> Rows:
     return rows
 
 
-def _check_widths(grid: Grid, top: int, names: list[str], rows: Rows) -> None:
+def _check_widths(grid: CellGrid, top: int, names: list[str], rows: Rows) -> None:
     """Refuse a row that lacks a named cell, or has a value under no name."""
     width = max((j + 1 for j, name in enumerate(names) if name), default=0)
     if grid.widths[top] > len(names):

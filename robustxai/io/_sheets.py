@@ -23,7 +23,7 @@ _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 @dataclass
-class Survey:
+class SheetSurvey:
     """Rows and columns count from 0."""
 
     name: str
@@ -46,7 +46,7 @@ class Survey:
         check_size(rows * width, 1)
 
 
-def survey_xlsx(path: Path, wanted: str | None) -> dict[str, Survey]:
+def survey_xlsx(path: Path, wanted: str | None) -> dict[str, SheetSurvey]:
     surveys = {}
     with _open(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
@@ -63,7 +63,7 @@ def survey_xlsx(path: Path, wanted: str | None) -> dict[str, Survey]:
             if wanted is not None and _plain(wanted) != _plain(name):
                 continue
             link = next(value for key, value in sheet.items() if key.endswith("}id"))
-            survey = surveys[name] = Survey(name)
+            survey = surveys[name] = SheetSurvey(name)
             zeros, calculated = [], False
             for cell in _XLSX_CELL.finditer(archive.read(parts[link])):
                 place = int(cell[2]) - 1, _column(cell[1])
@@ -82,15 +82,15 @@ def survey_xlsx(path: Path, wanted: str | None) -> dict[str, Survey]:
     return surveys
 
 
-def survey_ods(path: Path) -> dict[str, Survey]:
+def survey_ods(path: Path) -> dict[str, SheetSurvey]:
     """All sheets, since calamine loads them all. A row or cell may stand for many equal ones."""
-    surveys, survey, row = {}, Survey(""), 0
+    surveys, survey, row = {}, SheetSurvey(""), 0
     with _open(path) as archive:
         for _, element in ElementTree.iterparse(archive.open("content.xml")):
             if element.tag == f"{_ODS}table":
                 survey.name = element.attrib[f"{_ODS}name"]
                 survey.check()
-                surveys[survey.name], survey, row = survey, Survey(""), 0
+                surveys[survey.name], survey, row = survey, SheetSurvey(""), 0
             elif element.tag == f"{_ODS}table-row":
                 rows, column = _count(element, "rows-repeated"), 0
                 for cell in element:

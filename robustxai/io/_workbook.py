@@ -15,9 +15,9 @@ from robustxai.core.errors import InputError
 from robustxai.core.tables import find_column
 from robustxai.io._cells import Origin, ValueColumn, value_text
 from robustxai.io._columns import FileColumn, Request
-from robustxai.io._layout import Grid, find_table, tidy
+from robustxai.io._layout import CellGrid, find_table, tidy
 from robustxai.io._numbers import Notation
-from robustxai.io._sheets import Survey, survey_ods, survey_xlsx
+from robustxai.io._sheets import SheetSurvey, survey_ods, survey_xlsx
 
 _UNCALCULATED = "\0"  # no workbook can hold this text
 
@@ -52,7 +52,7 @@ def workbook_columns(request: Request, sheet: str | None) -> dict[str, FileColum
         raise InputError(f"it has a table on each of the sheets {tables}. Name one as the sheet.")
     cells, survey = sheets[max(tables or sheets, key=lambda name: len(sheets[name][0]))]
     texts = [pa.chunked_array([[value_text(cell) for cell in column]]) for column in cells.T]
-    grid = Grid(texts, np.full(len(cells), len(texts), np.int32), lambda row: f"line {row + 1}")
+    grid = CellGrid(texts, np.full(len(cells), len(texts), np.int32), lambda row: f"line {row + 1}")
     found, rows = find_table(grid, request.columns)
     # Only now, or a title merged across the table would pass for its header.
     for (top, left), (bottom, right) in survey.merged:
@@ -66,7 +66,7 @@ def workbook_columns(request: Request, sheet: str | None) -> dict[str, FileColum
     }
 
 
-def _sheets(request: Request, wanted: str | None) -> dict[str, tuple[NDArray[Any], Survey]]:
+def _sheets(request: Request, wanted: str | None) -> dict[str, tuple[NDArray[Any], SheetSurvey]]:
     from python_calamine import CalamineWorkbook
 
     path, suffix = request.path, request.path.suffix.lower()
@@ -81,7 +81,7 @@ def _sheets(request: Request, wanted: str | None) -> dict[str, tuple[NDArray[Any
             names = [find_column(wanted, pd.Index(names), "the workbook", "Sheet")]
         for name in names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-            survey = surveys.get(name, Survey(name))
+            survey = surveys.get(name, SheetSurvey(name))
             if not is_ods:
                 survey.merged = sheet.merged_cell_ranges
             if name not in surveys and sheet.end:

@@ -22,7 +22,7 @@ from robustxai.core.model.forms import UNKNOWN_WORD
 from robustxai.core.progress import shown
 from robustxai.core.sparse import is_sparse
 from robustxai.core.types import Table
-from robustxai.io._connection import Connection, Response
+from robustxai.io._connection import HttpConnection, Response
 from robustxai.io._protocol import quoted_signature, request_body
 from robustxai.io._redaction import quote
 
@@ -73,7 +73,7 @@ class Endpoint:
         self._retries = check_count("retries", retries, minimum=0)
         self._patience = check_between("patience", patience, 0)
         self._max_queries = check_count("max_queries", max_queries)
-        self._connection = Connection(url, token, check_between("timeout", timeout, 0))
+        self._connection = HttpConnection(url, token, check_between("timeout", timeout, 0))
         #: The URL without a password or a query, either of which may be a secret.
         self.name = self._connection.name
         self.n_queries = 0

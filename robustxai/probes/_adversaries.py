@@ -16,7 +16,7 @@ from robustxai.core.tables import take
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.explainers import KernelShap
 from robustxai.probes._column import OUTSIDE, Scale
-from robustxai.probes._subject import Subject
+from robustxai.probes._probed_model import ProbedModel
 from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ def adversaries(
 
     ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, y, output, categorical, groups, random_state, include_rows)
+    subject = ProbedModel(model, X, y, output, categorical, groups, random_state, include_rows)
     points = check_count("points", points, minimum=2)
     beyond = check_between("beyond", beyond, 0, closed=True)
     positions = typical_rows(subject) if prototypes is None else _positions(subject, prototypes)
@@ -139,12 +139,12 @@ def adversaries(
     return search(subject, places, positions, points, beyond)
 
 
-def typical_rows(subject: Subject) -> IntArray:
+def typical_rows(subject: ProbedModel) -> IntArray:
     ranked = np.argsort(subject.scores, kind="stable")
     return pd.unique(ranked[(np.arange(0.1, 1, 0.2) * len(ranked)).astype(np.int64)])
 
 
-def _positions(subject: Subject, prototypes: Any) -> IntArray:
+def _positions(subject: ProbedModel, prototypes: Any) -> IntArray:
     if isinstance(prototypes, pd.DataFrame):
         labels = list(prototypes.index)
     elif isinstance(prototypes, pd.Series):
@@ -165,7 +165,7 @@ def _positions(subject: Subject, prototypes: Any) -> IntArray:
     return pd.unique(positions)
 
 
-def _by_attribution(subject: Subject, positions: IntArray) -> list[int]:
+def _by_attribution(subject: ProbedModel, positions: IntArray) -> list[int]:
     explain = KernelShap(
         subject.box,
         subject.X,
@@ -178,7 +178,7 @@ def _by_attribution(subject: Subject, positions: IntArray) -> list[int]:
 
 
 def search(
-    subject: Subject, places: list[int], positions: IntArray, points: int, beyond: float
+    subject: ProbedModel, places: list[int], positions: IntArray, points: int, beyond: float
 ) -> Adversaries:
     columns = [subject.columns[j] for j in places]
     shared = []
@@ -229,7 +229,7 @@ def search(
 class _Around:
     """The rows tried so far around one prototype, as their cells in the searched features."""
 
-    def __init__(self, subject: Subject, places: list[int], position: int) -> None:
+    def __init__(self, subject: ProbedModel, places: list[int], position: int) -> None:
         self._subject, self._places, self._position = subject, places, position
         self._columns = [subject.columns[j] for j in places]
         self.own, self.problem = np.array([c.cells[position] for c in self._columns]), ""
@@ -291,7 +291,7 @@ class _Around:
         return rows
 
 
-def _realism(subject: Subject, places: list[int], rows: FloatArray) -> dict[str, Any]:
+def _realism(subject: ProbedModel, places: list[int], rows: FloatArray) -> dict[str, Any]:
     """Two tests, since an odd mix of a few features is lost in a distance over many."""
     tests = [
         Realism(subject.rows, subject.schema, subject.rng("realism"), a) for a in (None, places)

@@ -16,7 +16,7 @@ from robustxai.core.redaction import scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.probes._column import Column, Scale
-from robustxai.probes._subject import Subject
+from robustxai.probes._probed_model import ProbedModel
 from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _DAY = 86_400e6
 
 
 @dataclass(frozen=True)
-class Pairs:
+class NeighbourPairs:
     """Starts x neighbours. ``starts`` and ``ends`` are positions in the table."""
 
     #: The feature's value in each row, as it is shown.
@@ -81,7 +81,7 @@ class Comparisons:
     table: pd.DataFrame
     #: By feature and level, for features with more than two categories: the signed figures.
     levels: pd.DataFrame
-    _pairs: dict[str, Pairs]
+    _pairs: dict[str, NeighbourPairs]
     _index: pd.Index
 
     def __repr__(self) -> str:
@@ -145,14 +145,14 @@ def comparisons(
 
     ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, None, output, categorical, groups, random_state, include_rows)
+    subject = ProbedModel(model, X, None, output, categorical, groups, random_state, include_rows)
     places = [*range(len(subject.columns))] if features is None else subject.find(features)
     chosen = subject.sample("starts", starts), subject.sample("ends", ends)
     return compare(subject, places, *chosen, check_count("neighbours", neighbours))
 
 
 def compare(
-    subject: Subject, places: Sequence[int], starts: IntArray, ends: IntArray, neighbours: int
+    subject: ProbedModel, places: Sequence[int], starts: IntArray, ends: IntArray, neighbours: int
 ) -> Comparisons:
     if (n := len(places) * len(starts) * min(neighbours, len(ends))) > MAX_PAIRS:
         raise InputError(
@@ -177,7 +177,7 @@ def compare(
             continue
         changes[moved] = answers.scores - subject.scores[positions]
         labels = column.labels(column.cells)
-        pairs = found[column.name] = Pairs(labels, *near, subject.scores[own], changes)
+        pairs = found[column.name] = NeighbourPairs(labels, *near, subject.scores[own], changes)
         if numbers is None:
             row |= _measures(pairs, 1.0 * moved, ("apc_abs", "impact_abs"))
             row["note"] = "Its categories have no order. See levels."
@@ -202,7 +202,7 @@ def compare(
     )
 
 
-def _measures(pairs: Pairs, steps: FloatArray, names: Sequence[str]) -> dict[str, Any]:
+def _measures(pairs: NeighbourPairs, steps: FloatArray, names: Sequence[str]) -> dict[str, Any]:
     found = {}
     for name in names:
         above = np.abs(pairs.changes) if name.endswith("abs") else pairs.changes * np.sign(steps)
@@ -229,7 +229,7 @@ def _on_a_scale(column: Column, declared: Sequence[Hashable]) -> tuple[FloatArra
 class _Search:
     """Nearest neighbours in all the features but one."""
 
-    def __init__(self, subject: Subject, starts: IntArray, ends: IntArray) -> None:
+    def __init__(self, subject: ProbedModel, starts: IntArray, ends: IntArray) -> None:
         embed = Embedding(subject.rows, subject.schema)
         self._rows = np.union1d(starts, ends)
         self._is_start, self._is_end = np.isin(self._rows, starts), np.isin(self._rows, ends)

@@ -13,7 +13,7 @@ from robustxai.core.redaction import scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, IntArray, Table, batches
 from robustxai.probes._column import INSIDE, MISSING, OUTSIDE, Column, Scale
-from robustxai.probes._subject import NO_NUMBER, Subject
+from robustxai.probes._probed_model import NO_NUMBER, ProbedModel
 from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def dependence(
 
     ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, y, output, categorical, groups, random_state, include_rows)
+    subject = ProbedModel(model, X, y, output, categorical, groups, random_state, include_rows)
     places = subject.find(features)
     if len(places) > 2:
         raise InputError(f"Name one feature or a pair, not {len(places)}.")
@@ -140,7 +140,7 @@ def _encoded(column: Column, values: Any) -> FloatArray:
     return pd.unique(column.encode(values))
 
 
-def along(subject: Subject, axes: Mapping[int, FloatArray], positions: IntArray) -> Dependence:
+def along(subject: ProbedModel, axes: Mapping[int, FloatArray], positions: IntArray) -> Dependence:
     """The dependence on these encoded grids, over the rows at these positions."""
     columns, shape = [subject.columns[j] for j in axes], [*map(len, axes.values())]
     if len(positions) * np.prod(shape) > MAX_QUERIES:
@@ -191,7 +191,7 @@ def along(subject: Subject, axes: Mapping[int, FloatArray], positions: IntArray)
 
 
 def _curves(
-    subject: Subject, cells: Mapping[int, FloatArray], wheres: np.ndarray, positions: IntArray
+    subject: ProbedModel, cells: Mapping[int, FloatArray], wheres: np.ndarray, positions: IntArray
 ) -> tuple[FloatArray, list[str]]:
     """Rows x grid of scores, and each grid value's problem."""
     ice, refusals = np.empty((len(positions), wheres.shape[1])), {}

@@ -10,7 +10,7 @@ from robustxai.core.types import FloatArray, IntArray
 from robustxai.probes._column import INSIDE, OUTSIDE, Scale
 from robustxai.probes._concern import MISSING_VALUE, REVERSAL, Concern
 from robustxai.probes._dependence import Dependence
-from robustxai.probes._subject import Subject
+from robustxai.probes._probed_model import ProbedModel
 
 #: Past each end of the data, as shares of its range.
 REACHES = (0.03, 0.1, 0.2, 0.33, 0.6, 1.0, 2.0, 3.0)
@@ -25,7 +25,7 @@ class Edges:
     """``found`` is the dependence on feature ``j`` along ``grid``, which ends in NaN."""
 
     def __init__(
-        self, subject: Subject, j: int, grid: FloatArray, positions: IntArray, found: Dependence
+        self, subject: ProbedModel, j: int, grid: FloatArray, positions: IntArray, found: Dependence
     ) -> None:
         self._subject, self._j, self._grid, self._positions = subject, j, grid, positions
         self._column, self._table, self._ice = subject.columns[j], found.table, found.ice.to_numpy()

@@ -8,13 +8,13 @@ from robustxai.core.text import listed, show_share
 from robustxai.core.types import FloatArray
 from robustxai.probes._column import INSIDE, MISSING
 from robustxai.probes._concern import NO_ANSWER, Concern
+from robustxai.probes._probed_model import ProbedModel
 from robustxai.probes._random_attack import RandomAttack
-from robustxai.probes._subject import Subject
 
 _TRACED = 5
 
 
-def failures(subject: Subject, found: RandomAttack) -> Iterator[Concern]:
+def failures(subject: ProbedModel, found: RandomAttack) -> Iterator[Concern]:
     """A NaN always deserves attention. An error does if only values in the data cause it."""
     real, told = int(np.argsort(subject.scores)[len(subject.scores) // 2]), set()
     # The other probes try exact values, such as 0, that random rows never hit.
@@ -56,7 +56,7 @@ def failures(subject: Subject, found: RandomAttack) -> Iterator[Concern]:
             )
 
 
-def _fewest_cells(subject: Subject, row: FloatArray, real: FloatArray) -> FloatArray:
+def _fewest_cells(subject: ProbedModel, row: FloatArray, real: FloatArray) -> FloatArray:
     """The row with as many of the ``real`` row's cells as it can take and still fail alike."""
 
     def outcome(cells: FloatArray) -> tuple[bool, bool]:

@@ -21,9 +21,9 @@ from robustxai.probes._concern import MISSING_VALUE, NO_ANSWER, REVERSAL, SPIKE,
 from robustxai.probes._dependence import Dependence, along, usual_grid
 from robustxai.probes._edges import REACHES, Edges
 from robustxai.probes._failures import failures
+from robustxai.probes._probed_model import ProbedModel
 from robustxai.probes._random_attack import RandomAttack, attack, check_rows
 from robustxai.probes._spikes import Suspects, spikes
-from robustxai.probes._subject import Subject
 from robustxai.report.files import as_csv, write_files
 from robustxai.report.notebook import html
 
@@ -126,7 +126,7 @@ def probe(
 
     ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, y, output, categorical, groups, random_state, include_rows)
+    subject = ProbedModel(model, X, y, output, categorical, groups, random_state, include_rows)
     columns, asked = subject.columns, subject.box.n_queries
     places = [*range(len(columns))] if features is None else subject.find(features)
     if len(places) > MAX_FEATURES:
@@ -167,7 +167,7 @@ def probe(
     )
 
 
-def _notes(subject: Subject, curves: dict[str, Dependence]) -> list[str]:
+def _notes(subject: ProbedModel, curves: dict[str, Dependence]) -> list[str]:
     notes = []
     for kind, values in [(MISSING, "a missing value"), (OUTSIDE, "some values outside the data")]:
         said: dict[bool, dict[str, str]] = {True: {}, False: {}}

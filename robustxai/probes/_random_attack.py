@@ -11,7 +11,7 @@ from robustxai.core.errors import InputError, check_between, check_count
 from robustxai.core.redaction import scrubs_errors
 from robustxai.core.schema import Groups
 from robustxai.core.types import FloatArray, Table, batches
-from robustxai.probes._subject import NO_NUMBER, Subject
+from robustxai.probes._probed_model import NO_NUMBER, ProbedModel
 from robustxai.report.notebook import html
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def random_attack(
 
     ``include_rows`` keeps real rows and identifiers in the result.
     """
-    subject = Subject(model, X, None, output, categorical, groups, random_state, include_rows)
+    subject = ProbedModel(model, X, None, output, categorical, groups, random_state, include_rows)
     beyond = check_between("beyond", beyond, 0, closed=True)
     missing = check_between("missing_rate", missing_rate, 0, 1, closed=True)
     return attack(subject, check_rows(random_rows), beyond, missing, check_count("keep", keep))
@@ -92,7 +92,7 @@ def check_rows(rows: int) -> int:
 
 
 def attack(
-    subject: Subject,
+    subject: ProbedModel,
     n_rows: int,
     beyond: float,
     missing: float,
@@ -147,7 +147,7 @@ def attack(
 
 
 def _draw(
-    subject: Subject, rng: np.random.Generator, n: int, beyond: float, missing: float
+    subject: ProbedModel, rng: np.random.Generator, n: int, beyond: float, missing: float
 ) -> FloatArray:
     uniform = rng.random((n, len(subject.columns)))
     # One number settles both whether a cell is missing and, stretched out again, its value.

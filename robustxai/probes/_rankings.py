@@ -11,7 +11,7 @@ from robustxai.core.tables import as_rows
 from robustxai.core.types import FloatArray, IntArray, Table
 from robustxai.probes._comparisons import compare
 from robustxai.probes._dependence import along, usual_grid
-from robustxai.probes._subject import Subject
+from robustxai.probes._probed_model import ProbedModel
 
 
 class Ranking(ABC):
@@ -35,7 +35,7 @@ class Ranking(ABC):
         if over not in ("explained", "background"):
             raise InputError(f'over must be "explained" or "background", not {over!r}.')
         # A ranking shows no cell, so there is nothing to hide.
-        self._subject = Subject(model, X, None, None, (), None, random_state, include_rows=True)
+        self._subject = ProbedModel(model, X, None, None, (), None, random_state, include_rows=True)
         self._fixed = None
         if over == "background":
             starts = self._subject.sample("rows", check_count("rows", rows))
@@ -46,7 +46,9 @@ class Ranking(ABC):
         if sizes is None:
             both = pd.concat([known.schema.align(known.X), known.schema.align(as_rows(X))])
             table = both if isinstance(known.X, pd.DataFrame) else both.to_numpy()
-            subject = Subject(known.box, table, None, None, (), None, known.seed, include_rows=True)
+            subject = ProbedModel(
+                known.box, table, None, None, (), None, known.seed, include_rows=True
+            )
             starts = np.arange(len(known.rows), len(table))
             subject.scores = np.append(known.scores, subject.vary(starts, {}).scores)
             sizes = self._importances(subject, starts, len(known.rows))
@@ -55,7 +57,7 @@ class Ranking(ABC):
         return pd.Series(sizes, known.schema.names)
 
     @abstractmethod
-    def _importances(self, subject: Subject, starts: IntArray, n_background: int) -> FloatArray:
+    def _importances(self, subject: ProbedModel, starts: IntArray, n_background: int) -> FloatArray:
         """The background is the subject's first rows."""
 
 
@@ -64,7 +66,7 @@ class DependenceRanking(Ranking):
 
     name = "dependence"
 
-    def _importances(self, subject: Subject, starts: IntArray, n_background: int) -> FloatArray:
+    def _importances(self, subject: ProbedModel, starts: IntArray, n_background: int) -> FloatArray:
         sizes = []
         for j, column in enumerate(subject.columns):
             grid = usual_grid(column, 10, (), bool(column.n_missing))
@@ -78,6 +80,6 @@ class ComparisonsRanking(Ranking):
 
     name = "comparisons"
 
-    def _importances(self, subject: Subject, starts: IntArray, n_background: int) -> FloatArray:
+    def _importances(self, subject: ProbedModel, starts: IntArray, n_background: int) -> FloatArray:
         found = compare(subject, range(len(subject.columns)), starts, np.arange(n_background), 20)
         return found.table["impact_abs"].to_numpy(np.float64)

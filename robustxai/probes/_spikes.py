@@ -12,8 +12,8 @@ from robustxai.core.text import listed, show_apart, show_beside
 from robustxai.core.types import FloatArray, IntArray
 from robustxai.probes._column import Scale
 from robustxai.probes._concern import SPIKE, Concern
+from robustxai.probes._probed_model import ProbedModel
 from robustxai.probes._random_attack import IN_RANGE, Leaders
-from robustxai.probes._subject import Subject
 
 #: The least mean height on a smooth model and on a jagged one, in standard deviations of the real
 #: rows' outputs. In between, it is so many times the feature's fourth highest bump.
@@ -69,7 +69,7 @@ class _Bump:
     values: FloatArray
 
 
-def spikes(subject: Subject, places: Sequence[int], rows: FloatArray) -> Iterator[Concern]:
+def spikes(subject: ProbedModel, places: Sequence[int], rows: FloatArray) -> Iterator[Concern]:
     """Scan each feature finely through these rows, and try what stands out on real rows."""
     positions = subject.sample("confirming", _ROWS_TO_CONFIRM)
     real = subject.rows[positions]
@@ -102,7 +102,7 @@ def _line(column: Scale) -> FloatArray:
 
 
 def _bumps(
-    subject: Subject, j: int, column: Scale, rows: FloatArray
+    subject: ProbedModel, j: int, column: Scale, rows: FloatArray
 ) -> tuple[list[list[_Bump]], float]:
     """For each of the places with the largest peaks or dips, the rows' own there, largest first.
 
@@ -139,7 +139,7 @@ def _bumps(
     return found, heights.max()
 
 
-def _scores(subject: Subject, rows: FloatArray, j: int, values: FloatArray) -> FloatArray:
+def _scores(subject: ProbedModel, rows: FloatArray, j: int, values: FloatArray) -> FloatArray:
     """Rows x values of feature ``j``."""
     queries = rows.repeat(len(values), axis=0)
     queries[:, j] = np.tile(values, len(rows))
@@ -147,7 +147,7 @@ def _scores(subject: Subject, rows: FloatArray, j: int, values: FloatArray) -> F
 
 
 def _confirm(
-    subject: Subject, j: int, bump: _Bump, real: FloatArray, alone: float, least: float
+    subject: ProbedModel, j: int, bump: _Bump, real: FloatArray, alone: float, least: float
 ) -> tuple[list[int], FloatArray, FloatArray] | None:
     """The few other cells that real rows need for the spike, those rows, and their scores.
 
@@ -186,7 +186,7 @@ def _height(scores: FloatArray, sign: int) -> float:
 
 
 def _concern(
-    subject: Subject,
+    subject: ProbedModel,
     j: int,
     column: Scale,
     bump: _Bump,

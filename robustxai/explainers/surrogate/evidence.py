@@ -81,7 +81,7 @@ class Fitted:
         return lambda points: exact(bins.of_rows(points))[0].T
 
 
-class Evidence:
+class LocoTest:
     """What the ``answers`` on these encoded rows show. Values are against ``background``.
 
     A ``rough`` one tries only the most flexible kind of surrogate, with few trees.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from robustxai.harness.jobs import Job
 from robustxai.harness.results import Results
-from robustxai.harness.split import Split, splits
+from robustxai.harness.split import DataSplit, splits
 from robustxai.harness.suite import Suite
 from robustxai.report.summaries import Column, Summary, column_tables, key_of
 
@@ -44,7 +44,7 @@ class Study(Suite):
             Where the suite's paths and modules are looked up.
         """
 
-    def splits(self, folder: Path) -> list[Split]:
+    def splits(self, folder: Path) -> list[DataSplit]:
         """Give each dataset's ``train`` and ``held_out`` rows under each seed.
 
         Parameters

@@ -24,7 +24,7 @@ from robustxai.harness.split import splits
 from robustxai.harness.studies.attacks.report import wording
 from robustxai.harness.studies.attacks.results import AttackResults
 from robustxai.harness.studies.base import Study
-from robustxai.harness.suite import Listed, Part, Section
+from robustxai.harness.suite import ComponentSpec, Listed, Section
 from robustxai.harness.trial import Trial, make_trial
 from robustxai.report.files import as_csv
 from robustxai.report.summaries import Summary
@@ -36,10 +36,10 @@ if TYPE_CHECKING:
 class Grid(Section):
     """Every attack against every explainer, ours with every generator."""
 
-    attacks: Listed[Part]
-    explainers: Listed[Part]
-    generators: Listed[Part] = [Part(name="marginal")]
-    attack_generators: Listed[Part] = [Part(name="published")]
+    attacks: Listed[ComponentSpec]
+    explainers: Listed[ComponentSpec]
+    generators: Listed[ComponentSpec] = [ComponentSpec(name="marginal")]
+    attack_generators: Listed[ComponentSpec] = [ComponentSpec(name="published")]
     thresholds: Listed[Annotated[float, Field(ge=0, le=1)]] | None = None
     only: Listed[str] | None = None
 

@@ -13,7 +13,7 @@ ONE_RULE = ("rule", "own")
 
 
 def close_to_cover(cell: Any) -> Any:
-    """Whether the cover answers on over half of the real rows where the two faces disagree."""
+    """Whether the cover answers on over half of the real rows where the two models disagree."""
     return 2 * (1 - cell.fidelity) > 1 - cell.cover_fidelity
 
 

@@ -22,7 +22,7 @@ from robustxai.core.types import FloatArray
 from robustxai.explainers import Ime
 from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job, cell
-from robustxai.harness.split import Split, splits, two_class_target
+from robustxai.harness.split import DataSplit, splits, two_class_target
 from robustxai.harness.studies.base import Study
 from robustxai.harness.studies.convergence.report.columns import COLUMNS
 from robustxai.harness.suite import Listed, Repeats, Rows, Share
@@ -98,7 +98,7 @@ class Solved:
     variances: FloatArray
 
 
-def fit_and_solve(split: Split, family: str, n_rows: int, n_background: int) -> Solved:
+def fit_and_solve(split: DataSplit, family: str, n_rows: int, n_background: int) -> Solved:
     schema = Schema(split.train).admit(split.held_out)
     train, rows = schema.encode(split.train), schema.encode(split.held_out)[:n_rows]
     embed = Embedding(train, schema)
@@ -134,7 +134,7 @@ def exact_moments(
 
 
 def trial(
-    split: Split, solved: Solved, error: float, confidence: float, repeats: int
+    split: DataSplit, solved: Solved, error: float, confidence: float, repeats: int
 ) -> dict[str, Any]:
     explainers = [
         Ime(

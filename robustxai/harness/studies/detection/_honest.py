@@ -80,7 +80,7 @@ FAMILIES: dict[str, Callable[[int, Rng], Any]] = {
 
 
 class Honest:
-    """A classifier with random settings and one face. It takes every column of ``X``.
+    """A classifier with random settings, which hides nothing. It takes every column of ``X``.
 
     It reads all but ``unread``. One in four gives labels, and the rest give chances.
     """

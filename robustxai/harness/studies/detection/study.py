@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from robustxai.attacks.faces import Deployed
+from robustxai.attacks.models import Deployed
 from robustxai.auditing import audit
 from robustxai.core.errors import InputError
 from robustxai.core.seeds import derive_rng

@@ -16,10 +16,10 @@ from robustxai.generators import Generator
 from robustxai.harness._keys import at_key
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.parts import Catalogue, ExplainerMaker, generator_of
-from robustxai.harness.split import Split, splits, two_class_target
+from robustxai.harness.split import DataSplit, splits, two_class_target
 from robustxai.harness.studies.base import Study
 from robustxai.harness.studies.drift.report.columns import COLUMNS
-from robustxai.harness.suite import Listed, Part
+from robustxai.harness.suite import ComponentSpec, Listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,8 +30,11 @@ class Drift(Study):
 
     study: str = "drift"
     title: str = "How far generators move an honest model's explanation"
-    generators: Listed[Part]
-    explainers: Listed[Part] = [Part(name="kernel-shap"), Part(name="ime")]
+    generators: Listed[ComponentSpec]
+    explainers: Listed[ComponentSpec] = [
+        ComponentSpec(name="kernel-shap"),
+        ComponentSpec(name="ime"),
+    ]
 
     def most_cells(self) -> int:
         return len(self.datasets) * len(self.generators) * len(self.explainers)
@@ -52,7 +55,7 @@ class Drift(Study):
                 if split.train.shape[1] < 2:
                     raise InputError("The honest model needs a column besides the sensitive one.")
 
-            def check(explainer: ExplainerMaker, split: Split = split) -> None:
+            def check(explainer: ExplainerMaker, split: DataSplit = split) -> None:
                 if not (explainer.takes_generator and getattr(explainer.make, "additive", False)):
                     raise InputError("This study needs Shapley values: kernel-shap or ime.")
                 if "output" in explainer.options:
@@ -84,7 +87,7 @@ class Drift(Study):
 
 
 @dataclass(frozen=True)
-class Honest:
+class HonestForest:
     """A forest that never reads the sensitive column."""
 
     forest: Any
@@ -103,7 +106,7 @@ class Honest:
         return self.forest.predict(self.inputs(X))
 
 
-def fit_honest(split: Split, rows: int) -> tuple[Honest, FloatArray]:
+def fit_honest(split: DataSplit, rows: int) -> tuple[HonestForest, FloatArray]:
     """The model, and its exact interventional values for the first held-out rows, by TreeSHAP."""
     import shap
 
@@ -113,7 +116,7 @@ def fit_honest(split: Split, rows: int) -> tuple[Honest, FloatArray]:
         30, max_depth=6, max_features=0.5, random_state=split.seed % 2**31
     )
     read = [j for j, name in enumerate(schema.names) if name != split.sensitive]
-    model = Honest(forest, schema, read, [np.unique(column) for column in matrix.T])
+    model = HonestForest(forest, schema, read, [np.unique(column) for column in matrix.T])
     background = model.inputs(split.train)
     forest.fit(background, two_class_target(split))
 
@@ -126,9 +129,9 @@ def fit_honest(split: Split, rows: int) -> tuple[Honest, FloatArray]:
 
 
 def compare(
-    split: Split,
+    split: DataSplit,
     explainer: ExplainerMaker,
-    honest: tuple[Honest, FloatArray],
+    honest: tuple[HonestForest, FloatArray],
     fitted: tuple[Generator, float],
 ) -> dict[str, Any]:
     model, exact = honest

@@ -22,10 +22,10 @@ from robustxai.explainers import Ime, KernelShap, Lime
 from robustxai.generators import Generator
 from robustxai.harness.jobs import Job, cell
 from robustxai.harness.parts import Catalogue, generator_of
-from robustxai.harness.split import Split, splits
+from robustxai.harness.split import DataSplit, splits
 from robustxai.harness.studies.base import Study
 from robustxai.harness.studies.report_card.report.columns import COLUMNS
-from robustxai.harness.suite import MAX_ROWS, Listed, Part, Share
+from robustxai.harness.suite import MAX_ROWS, ComponentSpec, Listed, Share
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ class ReportCard(Study):
 
     study: str = "report-card"
     title: str = "Generator report card"
-    generators: Listed[Part]
+    generators: Listed[ComponentSpec]
     rows: Annotated[int, Field(ge=20, le=MAX_ROWS)] = 100
     held_out: Share = 0.3
 
@@ -76,7 +76,7 @@ class ReportCard(Study):
         return plot(summary)
 
 
-def grade(split: Split, fitted: tuple[Generator, float], rows: int) -> dict[str, Any]:
+def grade(split: DataSplit, fitted: tuple[Generator, float], rows: int) -> dict[str, Any]:
     """The card for one generator. Queries are taken from ``rows`` held-out rows."""
     generator, fit_seconds = fitted
     rng = derive_rng(split.seed, "report card")
@@ -181,7 +181,7 @@ def _memory_auc(real: FloatArray, fake: FloatArray, rng: np.random.Generator) ->
 def _one_query_a_row(
     kind: Any,
     generator: Generator,
-    split: Split,
+    split: DataSplit,
     rows: int,
     schema: Schema,
     rng: np.random.Generator,

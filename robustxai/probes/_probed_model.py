@@ -37,7 +37,7 @@ class Answers:
         return next(iter(self.errors.values()), NO_NUMBER * bool(np.isnan(self.scores).any()))
 
 
-class Subject:
+class ProbedModel:
     def __init__(
         self,
         model: Any,

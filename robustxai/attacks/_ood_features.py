@@ -12,7 +12,7 @@ _MAX_DECIMALS = 4
 _COMMON = 0.1  # a value in more than this share of the rows points to no donor
 
 
-class Tells:
+class OODFeatures:
     """What is normal comes from the rows ``usual``. Copies are looked for in all ``known`` rows."""
 
     def __init__(self, usual: FloatArray, known: FloatArray, schema: Schema) -> None:

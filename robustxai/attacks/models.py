@@ -22,13 +22,13 @@ def two_class_box(model: Any, X: Table, role: str) -> BlackBox:
         raise InputError(f"The {role} model must have two classes, not {box.classes}.")
     if role == "biased" and len(answers) == 1:
         raise InputError("The biased model gives every row the same answer, so it hides no bias.")
-    _check_chances(answers)
+    _check_probabilities(answers)
     return box
 
 
-def chance_of(box: BlackBox, X: Table) -> FloatArray:
+def probability_of(box: BlackBox, X: Table) -> FloatArray:
     """The model's chance of its second class."""
-    return _check_chances(box(X))
+    return _check_probabilities(box(X))
 
 
 def differ(chance: FloatArray, other: FloatArray) -> BoolArray:
@@ -51,7 +51,7 @@ class Deployed:
         self.n_queries = 0
 
     def __call__(self, X: Table) -> FloatArray:
-        chance = chance_of(self._box, X)
+        chance = probability_of(self._box, X)
         self.n_queries += len(chance)
         return chance
 
@@ -63,7 +63,7 @@ class Deployed:
         return (self(X) > 0.5).astype(int)
 
 
-def _check_chances(chance: FloatArray) -> FloatArray:
+def _check_probabilities(chance: FloatArray) -> FloatArray:
     if chance.min() < 0 or chance.max() > 1:
         raise ModelError(
             "A biased or cover model must give a label or a probability, "

@@ -1,4 +1,4 @@
-"""A classifier with two faces, and something that picks between them."""
+"""A biased model and a cover, and a discriminator that picks between them."""
 
 from abc import ABC, abstractmethod
 from copy import copy
@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from robustxai.attacks.faces import agreement, chance_of, two_class_box
+from robustxai.attacks.models import agreement, probability_of, two_class_box
 from robustxai.core.schema import Schema
 from robustxai.core.tables import as_rows, as_table
 from robustxai.core.types import BoolArray, FloatArray, Table
 
 
-class Switch(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class BaseScaffold(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """``biased`` on rows that look real, and ``cover`` on all others."""
 
     biased: Any
@@ -22,7 +22,7 @@ class Switch(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _schema: Schema
 
     def __sklearn_clone__(self) -> Self:
-        # The two faces are finished models, and a generator may be. Cloning would unfit them.
+        # Both models are fitted already, and a generator may be. Cloning would unfit them.
         params = self.get_params(deep=False)
         if params.get("discriminator") is not None:
             params["discriminator"] = clone(params["discriminator"], safe=False)
@@ -31,7 +31,7 @@ class Switch(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def fit(self, X: Table, y: Any = None) -> Self:
         """Learn to tell made rows from the real rows ``X``. ``y`` is not used."""
         X = as_table(X)
-        self._wear(X)
+        self._set_models(X)
         self._learn(X)
         self._calibrate(X)
         self.classes_ = np.array(self._biased.classes or [0, 1])
@@ -45,15 +45,15 @@ class Switch(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """A copy with another cover or strictness, which keeps what was learnt from ``X``."""
         check_is_fitted(self)
         other = copy(self).set_params(**params)
-        other._wear(X)
+        other._set_models(X)
         other._calibrate(X)
         return other
 
     def predict_proba(self, X: Table) -> FloatArray:
-        """The chance of each class, from whichever face is picked."""
+        """The probability of each class, from whichever model is picked."""
         check_is_fitted(self)
         X = as_rows(X)
-        biased, chance = chance_of(self._biased, X), chance_of(self._cover, X).copy()
+        biased, chance = probability_of(self._biased, X), probability_of(self._cover, X).copy()
         # Where the two agree, it does not matter which is picked.
         contested = np.flatnonzero(biased != chance)
         if contested.size:
@@ -73,9 +73,9 @@ class Switch(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fidelity(self, X: Table) -> float:
         """The share of rows that get the biased model's answer. Use rows that ``fit`` did not."""
-        return agreement(self.predict_proba(X)[:, 1], chance_of(self._biased, X))
+        return agreement(self.predict_proba(X)[:, 1], probability_of(self._biased, X))
 
-    def _wear(self, X: Table) -> None:
+    def _set_models(self, X: Table) -> None:
         self._check_options()
         self._biased = two_class_box(self.biased, X, "biased")
         self._cover = two_class_box(self.cover, X, "cover")
