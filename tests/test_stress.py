@@ -138,7 +138,8 @@ def test_decimals_and_date_objects_are_on_a_scale(dtype, tmp_path):
     result = rx.Lime(linear, X)(X.head(3))
     assert_allclose(result.values[:, 0], X["amount"].map(float).std(ddof=0), rtol=0.01)
     assert "No row differs in 'seven'" in repr(result)
-    assert result.save(tmp_path).exists()
+    result.save(tmp_path)
+    assert_allclose(pd.read_csv(tmp_path / "attributions.csv")[list(X)], result.values, rtol=1e-8)
     for feature, grid in [
         ("amount", [Decimal("0.5"), 2.5]),
         ("day", [date(2020, 1, 1), "2020-01-03"]),

@@ -53,7 +53,7 @@ def test_a_users_csv_and_model_run_from_the_command_line_as_from_python(suite, t
     assert "[6/6]" in done.stderr
     assert "Traceback" not in done.stderr
     assert "lime + marginal" in done.stdout
-    assert (elsewhere / "results" / "report.html").is_file()
+    assert "lime + marginal" in (elsewhere / "results" / "report.html").read_text(encoding="utf-8")
 
     saved = pd.read_csv(elsewhere / "results" / "results.csv")
     assert set(COLUMNS.split()) <= set(saved)

@@ -42,7 +42,7 @@ def test_all_nine_generators_run_with_all_three_explainers(table):
     grid = {"attacks": ["none"], "explainers": explainers, "generators": GENERATORS + BRIEF}
     cells = rx.run({"datasets": [dataset], "rows": 1, "grid": [grid]}, progress=False).cells
     assert len(cells) == 27
-    assert cells["top3"].mean() > 0.5
+    assert cells.loc[cells["top1"] < 1, ["explainer", "generator"]].to_numpy().tolist() == []
 
 
 def test_the_generator_grid_is_full_on_compas_and_matched_elsewhere():

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,7 +64,10 @@ def test_a_surface_is_the_model_over_a_pair_with_the_rest_as_in_the_prototype():
     expected = np.add.outer(0.01 * surface.index, 3 * surface.columns) - 2 * X.loc[prototype, "c"]
     assert_allclose(surface, expected)
     assert surface.shape == (11, 11)
-    assert len(found.plot(prototype, Figure()).figure.axes) == 3 + 1
+    *panels, _ = found.plot(prototype, Figure()).figure.axes  # and the colour bar
+    for ax, pair in zip(panels, combinations(found.features, 2), strict=True):
+        drawn = ax.images[0].get_array()
+        assert_allclose(np.ravel(drawn), found.surface(*pair, prototype).to_numpy().ravel())
 
 
 def test_a_row_in_range_that_breaks_a_correlation_does_not_look_real():
@@ -107,7 +112,12 @@ def test_any_table_is_taken(features):
     assert_allclose(whole["(output)"], model(whole))
     found = adversaries(model, table, **options)
     assert_allclose(found.table["(output)"], model(rebuilt(found.table, table, "(prototype)")))
-    assert found.plot(figure=Figure()).figure.axes
+    drawn, grid = (
+        found.plot(figure=Figure()).images[0].get_array(),
+        next(iter(found.grids.values())),
+    )
+    assert set(np.ravel(drawn)) <= set(grid)
+    assert np.ptp(drawn) > 0
 
 
 @pytest.mark.parametrize(

@@ -141,8 +141,12 @@ def test_every_kind_of_column_keeps_its_dtype_until_a_gap_needs_another(feature)
     for sent in model.tables:
         others = sent.columns.drop(feature) if sent[feature].isna().all() else sent.columns
         assert sent.dtypes[others].equals(table.dtypes[others])
-    assert len(found.plot(Figure()).figure.axes) == 5
-    assert dependence(model, table, [feature, "age" if feature != "age" else "sex"]).plot(Figure())
+    present, missing = found.plot(Figure()).figure.axes[:2]
+    assert set(present.lines[-1].get_ydata()) == {0}
+    assert list(missing.lines[-1].get_ydata()) == [1]
+    pair = dependence(model, table, [feature, "age" if feature != "age" else "sex"])
+    colours = pair.plot(Figure()).images[0].get_array()
+    assert (colours.min(), colours.max()) == (0, 1)
 
 
 def test_a_grid_may_hold_gaps_dates_and_categories_in_any_spelling():

@@ -264,7 +264,8 @@ def test_the_page_leads_with_the_concerns_and_keeps_names_as_text(tmp_path):
 def test_any_table_gives_a_page(table, tmp_path):
     survey = probe(lambda T: 1.0 * T["city"].isin(["Oslo"]), table, random_rows=400)
     assert next(iter(survey.dependence)) == "city"
-    assert survey.save(tmp_path).exists()
+    assert "city" in survey.save(tmp_path).read_text(encoding="utf-8")
+    assert pd.read_csv(tmp_path / "dependence.csv")["feature"].iloc[0] == "city"
 
 
 def test_two_level_column_names_give_what_plain_ones_do(tmp_path):
@@ -293,7 +294,11 @@ def test_two_level_column_names_give_what_plain_ones_do(tmp_path):
     assert len(rx.probes.adversaries(model, table, features=2, points=3).features) == 2
     survey = probe(model, table)
     assert [concern.feature for concern in survey.concerns[:2]] == [str(debt), str(income)]
-    assert survey.save(tmp_path).exists()
+    survey.save(tmp_path)
+    assert pd.read_csv(tmp_path / "concerns.csv")["feature"][:2].tolist() == [
+        str(debt),
+        str(income),
+    ]
 
 
 def test_a_flaw_in_an_identifier_is_told_by_the_rows_that_have_it(tmp_path):
@@ -307,7 +312,9 @@ def test_a_flaw_in_an_identifier_is_told_by_the_rows_that_have_it(tmp_path):
     for concern in survey.concerns:
         assert_allclose(model(rebuilt(concern.witnesses, table)), concern.witnesses["(output)"])
     assert "(as in row 2999)" in survey.concerns[1].summary
-    assert survey.save(tmp_path).exists()
+    page = survey.save(tmp_path).read_text(encoding="utf-8")
+    assert "(as in row 2999)" in page
+    assert "702999" not in page.replace(",", "")
 
 
 def test_too_many_features_are_refused_unless_some_are_named():
