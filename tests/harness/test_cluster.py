@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_info
 
 import robustxai as rx
 from oracles import gaussian, mixed_table
-from robustxai.core import cluster
 from robustxai.core.parallel import Call, workers
+from robustxai.core.parallel import _cluster as cluster
 from servers import wait_until
 
 SUITE = """
