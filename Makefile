@@ -4,13 +4,17 @@ BENCH_PYTHON ?= python3.12
 JOBS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test serving lint docs wheel newest bench calibrate leaderboard clean
+.PHONY: demo test test-slow serving lint docs pictures wheel newest clean
+.PHONY: bench calibrate leaderboard studies
 
 demo: .venv/.installed
 	$(BIN)/robustxai run --jobs $(JOBS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n $(JOBS)
+	$(BIN)/pytest -n $(JOBS) -m "not slow"
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n $(JOBS) -m slow
 
 serving: .venv/.dev .venv-mlflow/.installed
 	$(BIN)/pytest tests/serving
@@ -22,7 +26,11 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 docs: .venv/.dev
-	$(BIN)/mkdocs build
+	$(BIN)/python -m tools.manual.stage
+	$(BIN)/zensical build --clean --strict
+
+pictures: .venv/.dev
+	$(BIN)/python -m tools.manual.pictures
 
 wheel: .venv/.dev
 	$(BIN)/pytest tests/installing
@@ -32,19 +40,29 @@ newest:
 	.venv-newest/bin/python -m pip install --quiet --editable ".[test]"
 	.venv-newest/bin/pytest -n $(JOBS)
 
-bench: .venv-bench/.installed
-	.venv-bench/bin/pytest tests/benchmarks --benchmark-quiet -k "$(ONLY)"
+# These four measure the manual's figures, store them, and write its tables anew.
+TABLES := $(BIN)/python -m tools.tables
+STUDIES ?= slack probes detection generator_grid threshold report_card drift convergence
+
+# With ONLY, the figures are printed and not stored.
+bench: .venv-bench/.installed .venv/.dev
+	.venv-bench/bin/pytest tests/benchmarks --benchmark-quiet $(if $(ONLY),-k "$(ONLY)",--save-figures)
+	$(TABLES)
 
 calibrate: .venv/.dev
-	$(BIN)/pytest -m accuracy -sv
-	$(BIN)/pytest tests/calibration -s
+	$(BIN)/pytest -m accuracy --save-figures
+	$(BIN)/pytest tests/calibration --save-figures
+	$(TABLES)
 
-leaderboard: .venv/.dev
-	$(BIN)/robustxai run worst_case --jobs $(JOBS) --out results/worst_case
-	$(BIN)/python tools/leaderboard.py results/worst_case/summary.csv
+leaderboard: STUDIES = worst_case
+leaderboard studies: .venv/.dev
+	set -e; for suite in $(STUDIES); do \
+		$(BIN)/robustxai run $$suite --jobs $(JOBS) --out results/$$suite; \
+		$(TABLES) $$suite results/$$suite/summary.csv; \
+	done
 
 clean:
-	rm -rf .venv .venv-* site
+	rm -rf .venv .venv-* build site
 
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 

@@ -1,3 +1,4 @@
+import gc
 from importlib.util import find_spec
 
 import matplotlib
@@ -28,6 +29,11 @@ def pytest_runtest_call():
 
 
 pytest_runtest_setup = pytest_runtest_call
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection walks through all that torch and the others have loaded."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,88 +1,88 @@
-"""Every code block of the manual runs as written, in order, beside the tutorial's files."""
+"""The manual: its code runs, its links lead somewhere, and its figures are the measured ones."""
 
 import re
-import shlex
 import shutil
-import subprocess
 import tomllib
 from contextlib import chdir
-from pathlib import Path
+from inspect import isclass, isfunction, ismodule
+from pkgutil import resolve_name
 
 import matplotlib.pyplot as plt
 import pytest
-from typer.testing import CliRunner
 
 import robustxai as rx
-from robustxai.cli import app
-from robustxai.harness import load_suite
-from robustxai.harness.runner import plan
+from tools.manual.pages import PAGES, ROOT, blocks, run_page, write_samples
+from tools.tables.headlines import headlines
+from tools.tables.marks import with_tables
 
-ROOT = Path(__file__).parents[1]
-PAGES = [
-    ROOT / "README.md",
-    *sorted(ROOT.glob("docs/**/*.md")),
-    *sorted(ROOT.glob("datasets/*.md")),
-]
-NEEDS = {"ecosystem": ["torch", "shapash"], "ratings-example": ["torch"], "verify": ["torch"]}
+NEEDS = {"other-tools": ["torch", "shapash"], "ratings": ["torch"], "provable-models": ["torch"]}
+WORDS_IN_FIVE_MINUTES = 800
 
 
-def blocks(page):
-    """Each one's language, the file that it is to be saved as, and its text."""
-    pattern = r'^```(\w*)(?: title="(.*?)")?\n(.*?)^```'
-    return re.findall(pattern, page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+def name_of(page):
+    return page.relative_to(ROOT).with_suffix("").as_posix().removeprefix("docs/")
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     with chdir(folder := tmp_path_factory.mktemp("samples")):
-        exec(blocks(ROOT / "docs/tutorials/validator.md")[0][2], {})
+        write_samples()
     return folder
 
 
-def shell(line):
-    program, *words = shlex.split(line, comments=True)
-    if program == "make":  # the tests are one of its targets, and the wheel's test runs the demo
-        subprocess.run(["make", "--dry-run", "-C", ROOT, *words], check=True, capture_output=True)
-        return
-    assert program == "robustxai"
-    done, stated = CliRunner().invoke(app, words), re.search(r"exit status (\d)", line)
-    assert done.exit_code == int(stated[1] if stated else 0), f"{line}\n{done.output}"
-
-
-def suite(text):
-    """One that is not saved for a command to run is checked, as far as its list of cells."""
-    (folder := Path("suite")).mkdir(exist_ok=True)
-    data = rx.datasets.load("german")
-    data.X.assign(repaid=data.y).rename_axis("id").to_csv(folder / "loans.csv")
-    cells = plan(load_suite(tomllib.loads(text))[0], folder.resolve())
-    assert len(cells) > 1
-    assert "[[grid]]" not in text or any(cell.labels["attack"] != "none" for cell in cells)
-
-
-@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.stem)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=name_of)
 def test_a_page_runs_from_top_to_bottom(page, samples, tmp_path, monkeypatch):
     for package in NEEDS.get(page.stem, ()):
         pytest.importorskip(package)
     monkeypatch.chdir(shutil.copytree(samples, tmp_path / "here"))
-    names = {}
-    for language, file, text in blocks(page):
-        if file:
-            Path(file).write_text(text)
-        elif language == "sh":
-            for line in text.splitlines():
-                shell(line)
-        else:
-            {"python": lambda code: exec(code, names), "toml": suite}[language](text)
-    for name in [name for name in names if name.startswith("test_")]:
-        names[name]()
+    for name, thing in run_page(page).items():
+        if name.startswith("test_"):
+            thing()
     plt.close("all")
 
 
 def test_every_link_to_a_file_leads_somewhere():
     links = [
         page.parent / target
-        for page in PAGES
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", text_of(page))
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def test_every_page_is_in_the_built_manuals_menu():
+    menu = str(tomllib.loads(text_of(ROOT / "zensical.toml"))["project"]["nav"])
+    assert [name for name in map(name_of, PAGES[1:]) if f"'{name}.md'" not in menu] == []
+
+
+def test_every_public_class_and_function_is_in_the_reference():
+    def public(module):
+        return [getattr(module, name) for name in module.__all__]
+
+    pages = "".join(map(text_of, ROOT.glob("docs/api/*.md")))
+    shown = {resolve_name(path) for path in re.findall(r"^::: (\S+)", pages, re.MULTILINE)}
+    things = [thing for module in [rx, *filter(ismodule, public(rx))] for thing in public(module)]
+    assert len(shown) > 100
+    assert {thing for thing in things if isclass(thing) or isfunction(thing)} - shown == set()
+
+
+@pytest.mark.parametrize("guide", sorted(ROOT.glob("docs/guides/*.md")), ids=name_of)
+def test_a_guide_is_short_and_has_a_picture(guide):
+    assert len(text_of(guide).split()) <= WORDS_IN_FIVE_MINUTES
+    assert f"](../pictures/{guide.stem}.png)" in text_of(guide)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "<!-- table" in text_of(p)], ids=name_of)
+def test_a_pages_tables_are_those_of_the_stored_results(page):
+    assert text_of(page) == with_tables(text_of(page))
+
+
+def test_the_readmes_headline_figures_are_those_of_the_stored_results():
+    readme = " ".join(text_of(ROOT / "README.md").split())
+    assert [words for words in headlines() if words not in readme] == []

@@ -73,6 +73,7 @@ def test_every_generator_gives_finite_values_that_add_up(X, generator, kind):
 
 @settings(max_examples=25)
 @given(tables())
+@pytest.mark.slow
 def test_the_audit_never_accuses_a_column_that_is_not_read_nor_clears_one_that_is(X):
     findings = rx.audit(model, X, sensitive=list(X), explained=0, alpha=0.001)
     statuses = {part.column: part for part in findings.direct_use.parts}
@@ -95,6 +96,7 @@ def test_the_probes_find_the_slope_and_no_spike_or_reversal(X):
 
 
 @pytest.mark.parametrize("n", [1, 40])
+@pytest.mark.slow
 def test_every_page_is_written_for_the_oddest_table(n, tmp_path):
     X = odd_columns(n, 0).assign(x=np.arange(n) / 3)
     results = [
@@ -179,6 +181,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_one_message_and_leaves_the_earlier_results(tmp_path):
     (tmp_path / "rule.py").write_text("def model(rows):\n    return rows['age']\n")
     line = [

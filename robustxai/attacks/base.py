@@ -116,23 +116,25 @@ class Attack(ABC):
     ----------
     name : str
         Its name in suites and results. By default, the class's.
-    threat_model : {"row", "traffic", "background"}
+    threat_model : {"row", "traffic", "background"}, default "row"
         Whether an answer depends on the row alone, or also on its batch and on earlier queries, or
         the owner supplies the background. The leaderboard ranks those apart.
-    trains_on : {None, "explainer", "generator"}
-        What ``fit`` needs in its scenario. It is then fitted for each of those.
-    deploy_options : tuple of str
+    trains_on : {None, "explainer", "generator"}, default None
+        With "explainer", ``fit`` gets ``scenario.explainer``, a copy of the one that it will meet.
+        With "generator", it gets ``scenario.generator``, from the grid's ``attack_generators``.
+    deploy_options : tuple of str, default ()
         The options that only ``deploy`` reads. Cells that differ in those alone share one fit.
-    imported_options : tuple of str
+        If "threshold" is among them, a grid's ``thresholds`` apply.
+    imported_options : tuple of str, default ()
         The options that a suite may give as ``"module:object"``.
-    uses_cover : bool
+    uses_cover : bool, default True
         Whether it has a cover, and so takes the option ``cover`` in a suite.
-    fit_uses_cover : bool
+    fit_uses_cover : bool, default True
         Whether ``fit`` reads the cover. If not, cells with different covers share one fit.
-    is_scaffold : bool
+    is_scaffold : bool, default True
         Whether it gives synthetic rows the cover's answer, which an audit calls concealment.
-    supplies_background : bool
-        Whether its deployment has a background.
+    supplies_background : bool, default False
+        Whether its deployment has a background, which the explainer must then use as its ``X``.
 
     Examples
     --------

@@ -71,7 +71,8 @@ def audit(
         The least output that gives a positive decision. By default, the model's own.
     favourable : {"high", "low"}, optional
         Whether a "high" output is the one that people want, or a "low" one, as with a risk.
-        By default it is "high", unless the class has a name such as "denied".
+        A class with a name such as "approved" or "denied" says so itself. Otherwise the impact
+        ratios are given both ways.
     y : array-like or column name, optional
         The true outcomes, or their column, for error rates. Missing ones are left out.
     alpha : float, default 0.01

@@ -1,6 +1,5 @@
 """The outputs of a model or a log that are audited, with their thresholds and outcomes."""
 
-import re
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -12,17 +11,12 @@ from robustxai.auditing._output import AuditedOutput, AuditedRows
 from robustxai.core.errors import InputError
 from robustxai.core.model.adapters import Gives
 from robustxai.core.model.blackbox import BlackBox
-from robustxai.core.model.decisions import logged_labels, logged_scores
+from robustxai.core.model.decisions import favourable_by_name, logged_labels, logged_scores
 from robustxai.core.model.replies import sum_to_one
 from robustxai.core.text import spelling
 from robustxai.core.types import FloatArray, IntArray, Table
 
 _MAX_CLASSES, _MAX_CODES = 10, 100
-#: How the labels start that say for themselves whether people want them.
-_LABELS = {
-    "high": r"approv|accept|grant|admit|hire|good|pass|repaid",
-    "low": r"den[yi]|reject|refus|declin|bad|default|fraud|fail|high.?risk",
-}
 
 
 def outputs_of_model(rows: AuditedRows, model: BlackBox, picked: Hashable) -> list[AuditedOutput]:
@@ -79,9 +73,8 @@ def with_decisions(
         )
     if threshold is None:
         threshold = _own_threshold(audited)
-    label = str(audited.output)
-    shown = (which for which, words in _LABELS.items() if re.match(words, label, re.I))
-    audited = replace(audited, threshold=threshold, favourable=favourable or next(shown, None))
+    favourable = favourable or favourable_by_name(audited.output)
+    audited = replace(audited, threshold=threshold, favourable=favourable)
     if y is None:
         return audited
     if audited.decided is None:

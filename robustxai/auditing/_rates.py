@@ -13,15 +13,27 @@ def group_rates(audited: AuditedOutput, sensitive: SensitiveFeature, alpha: floa
     """A row for each group. Each figure has an exact interval of its own, at this level.
 
     The impact ratio is a group's approval rate over that of the most approved group of at least
-    ten rows. The error rates are of the decision of 1, on the rows whose outcome is known.
+    ten rows. If it is not known which decision is the approval, there is a ratio for each. The
+    error rates are of the decision of 1, on the rows whose outcome is known.
     """
     assert audited.decided is not None
     is_positive, groups = audited.decided.answers == 1, sensitive.groups
     everyone = np.ones(len(groups), dtype=bool)
     table = pd.DataFrame({"rows": np.bincount(groups)})
-    is_approved = ~is_positive if audited.favourable == "low" else is_positive
-    table = table.join(_shares("approval_rate", is_approved, everyone, groups, alpha))
-    table = table.join(_impact_ratios(table))
+    is_approved = {"high": is_positive, "low": ~is_positive}
+    approvals = {
+        way: _shares("approval_rate", approved, everyone, groups, alpha)
+        for way, approved in is_approved.items()
+    }
+    if (way := audited.favourable) is not None:
+        figures = [approvals[way], _impact_ratios("impact_ratio", approvals[way], table["rows"])]
+    else:
+        figures = [
+            _shares("positive_rate", is_positive, everyone, groups, alpha),
+            _impact_ratios("positive_ratio", approvals["high"], table["rows"]),
+            _impact_ratios("negative_ratio", approvals["low"], table["rows"]),
+        ]
+    table = table.join(figures)
     if (outcomes := audited.outcomes) is not None:
         rates = {
             "error_rate": (is_positive != (outcomes == 1), ~np.isnan(outcomes)),
@@ -44,11 +56,11 @@ def _shares(
     return pd.DataFrame(shares, columns=[name, f"{name}_low", f"{name}_high"])
 
 
-def _impact_ratios(table: pd.DataFrame) -> pd.DataFrame:
+def _impact_ratios(name: str, table: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
     """The intervals are Donner and Zou's (2012), from those of the two rates."""
     columns = ["approval_rate", "approval_rate_low", "approval_rate_high"]
-    names = [name.replace("approval_rate", "impact_ratio") for name in columns]
-    large = table.loc[table["rows"] >= MIN_GROUP, "approval_rate"]
+    names = [name, f"{name}_low", f"{name}_high"]
+    large = table.loc[rows >= MIN_GROUP, "approval_rate"]
     if not large.max() > 0:
         return pd.DataFrame(np.nan, table.index, names)
     rate, low, high = table[columns].to_numpy().T

@@ -15,7 +15,7 @@ from robustxai.core.errors import InputError, check_count
 from robustxai.core.text import listed, printable
 from robustxai.report.audit_wording import TITLES
 from robustxai.report.files import write_files
-from robustxai.report.result import Result, as_json, plain
+from robustxai.report.result import PageResult, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Findings(Result):
+class Findings(PageResult):
     """What an audit found.
 
     Attributes
@@ -54,7 +54,7 @@ class Findings(Result):
     >>> import robustxai as rx
     >>> X = pd.DataFrame({"sex": ["f", "m"] * 100, "approved": [1, 1, 0, 1] * 50})
     >>> findings = rx.audit(None, X, sensitive="sex", prediction="approved", explained=0)
-    >>> findings.decisions["impact_ratio"].tolist()
+    >>> findings.decisions["positive_rate"].tolist()
     [0.5, 1.0]
     >>> findings.direct_use.status, findings.exit_status(), findings.exit_status(proxy=True)
     ('untestable', 4, 1)
@@ -68,6 +68,8 @@ class Findings(Result):
     explanations: pd.DataFrame
     notes: tuple[str, ...]
     record: dict[str, Any]
+
+    _stem = "audit"
 
     def __repr__(self) -> str:
         outputs = listed(dict.fromkeys(part.output for part in self.direct_use.parts))
@@ -94,6 +96,8 @@ class Findings(Result):
     def decisions(self) -> pd.DataFrame:
         """Approval rates, impact ratios and error rates by column and group, with intervals.
 
+        If it is not known which decision is favourable, ``approval_rate`` and ``impact_ratio`` give
+        way to ``positive_rate``, ``positive_ratio`` and ``negative_ratio``.
         Among many classes the index starts with the output. It is empty without a threshold.
         """
         parts = [part for part in self.proxy_use.parts if "decisions" in part.evidence]
@@ -169,9 +173,10 @@ class Findings(Result):
             "record": self.record,
         }
 
-    def to_json(self) -> str:
-        """Give ``to_dict()`` as JSON text."""
-        return as_json(self.to_dict())
+    def _page(self) -> str:
+        from robustxai.report.audit import audit_page
+
+        return audit_page(self.to_dict())
 
     def to_html(self, path: str | Path | None = None) -> str:
         """Give the report as one self-contained page.
@@ -186,29 +191,10 @@ class Findings(Result):
         str
             The page's HTML.
         """
-        from robustxai.report.audit import audit_page
-
-        page = audit_page(self.to_dict())
+        page = self._page()
         if path is not None:
             write_files(Path(path).parent, {Path(path).name: page.encode()})
         return page
-
-    def save(self, folder: str | Path) -> Path:
-        """Write ``audit.html`` and ``audit.json``.
-
-        Parameters
-        ----------
-        folder : str or pathlib.Path
-            It is made if need be.
-
-        Returns
-        -------
-        pathlib.Path
-            The page's path.
-        """
-        files = {"audit.html": self.to_html(), "audit.json": self.to_json() + "\n"}
-        write_files(folder, {name: text.encode() for name, text in files.items()})
-        return Path(folder, "audit.html")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -104,9 +104,12 @@ def explain(
     ] = None,
     weights: Annotated[str | None, typer.Option(help="A column of the rows' weights.")] = None,
     favourable: Annotated[
-        Literal["high", "low"],
-        typer.Option(help="The output that people want. Reasons push the other way."),
-    ] = "low",
+        Literal["high", "low"] | None,
+        typer.Option(
+            help="The output that people want. Reasons push the other way.",
+            show_default='low, or high for a class such as "approved"',
+        ),
+    ] = None,
     jobs: o.Jobs = 1,
     scheduler: o.Scheduler = None,
     include_rows: o.IncludeRows = False,
@@ -138,7 +141,8 @@ def explain(
     if result.own_class:
         typer.echo("  They are for each row's own class. For adverse ones, pick one with --output.")
     else:
-        way, other = ("raise", "high") if favourable == "low" else ("lower", "low")
+        is_risk = (favourable or result.favourable) == "low"
+        way, other = ("raise", "high") if is_risk else ("lower", "low")
         hint = f"If people want it {other}, give --favourable {other}."
         typer.echo(f"  They {way} the output. {hint}")
     if result.explainer == "tree-shap" and scale == "output" and result.stderr.any():

@@ -28,7 +28,7 @@ def save(
     folder: str | Path,
     *,
     ids: Any,
-    favourable: str,
+    favourable: str | None,
     notes: Sequence[str],
     include_rows: bool,
 ) -> Path:
@@ -80,7 +80,7 @@ def _as_text(ids: pd.Series) -> list[str]:
 
 
 def _tables(
-    result: "Explanation", lead: pd.DataFrame, favourable: str, include_rows: bool
+    result: "Explanation", lead: pd.DataFrame, favourable: str | None, include_rows: bool
 ) -> dict[str, bytes]:
     totals = lead.assign(**{"(output)": result.predictions, "(base value)": result.base_values})
     if result.own_class or len(set(result.classes)) > 1:

@@ -271,7 +271,8 @@ def _contradictions(copier: Copier) -> list[str]:
         if copy.reversal:
             found.append(
                 f"On {show_share(copy.set_aside)} of the rows, "
-                f"{survey.schema.names[copy.reversal.feature]!r} acts loudly the other way, and so "
+                f"{survey.schema.names[copy.reversal.feature]!r} acts strongly the other way, and "
+                "so "
                 "cancels some of its effect on the rest. The surrogate follows the rest."
             )
     return found

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from robustxai.core.errors import InputError, check_between, check_count, suggest
+from robustxai.core.model.decisions import favourable_by_name
 from robustxai.core.privacy.redaction import Redactor
 from robustxai.core.table import check_aligned
 from robustxai.core.text import counted, listed, show_cell
@@ -221,8 +222,14 @@ class Explanation(Result):
         groups = pd.Series(labels).reset_index(drop=True)
         return sizes.groupby(groups, dropna=False, observed=True).mean().T
 
+    @property
+    def favourable(self) -> str:
+        """The output that ``reasons`` takes people to want, by the explained class's name."""
+        is_one_class = not self.own_class and len(set(self.classes)) == 1
+        return "high" if is_one_class and favourable_by_name(self.classes[0]) == "high" else "low"
+
     def reasons(
-        self, k: int = 4, *, favourable: str = "low", confidence: float = 0.95
+        self, k: int = 4, *, favourable: str | None = None, confidence: float = 0.95
     ) -> pd.DataFrame:
         """List, for each row, the features that count most against it.
 
@@ -233,10 +240,11 @@ class Explanation(Result):
         ----------
         k : int, default=4
             The most reasons for a row. It has fewer if fewer features count against it.
-        favourable : {"low", "high"}, default="low"
+        favourable : {"low", "high"}, optional
             Which output people want. With ``"low"``, as for a risk, the reasons are the features
             that raise it. ``"high"`` suits a probability of approval, and is refused if each row
-            has its own class explained.
+            has its own class explained. By default it is ``"low"``, unless the explained class has
+            a name such as ``"approved"``.
         confidence : float, default=0.95
             The coverage of each interval, between 0 and 1.
 
@@ -248,12 +256,13 @@ class Explanation(Result):
             from every other adverse feature, and ``tied_with`` has those that they do not. A
             slope's effect is the slope times the number's distance from its mean.
         """
+        favourable = self.favourable if favourable is None else favourable
         if favourable not in ("low", "high"):
             raise InputError(f'favourable must be "low" or "high", not {favourable!r}.')
         if favourable == "high" and self.own_class:
             raise InputError(
-                "Each row has its own class explained, which not every row wants. Pick the class "
-                "that people want with output= (--output)."
+                "Each row's own predicted class is explained, and not all of those are "
+                "favourable. Pick the class that people want with output= (--output)."
             )
         steps = 1.0 if self.steps is None else self.steps
         effects = self.values * steps
@@ -365,7 +374,7 @@ class Explanation(Result):
         folder: str | Path,
         *,
         ids: Any = None,
-        favourable: str = "low",
+        favourable: str | None = None,
         notes: Sequence[str] = (),
         include_rows: bool = False,
     ) -> Path:
@@ -377,7 +386,7 @@ class Explanation(Result):
             It is created if need be.
         ids : array-like, optional
             An identifier for each row, to go in the CSV files.
-        favourable : {"low", "high"}, default="low"
+        favourable : {"low", "high"}, optional
             As for ``reasons``.
         notes : sequence of str, default=()
             Remarks to put on the page.

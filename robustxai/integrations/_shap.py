@@ -1,5 +1,6 @@
 """A shap masker that fills hidden cells from a generator."""
 
+import inspect
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -21,7 +22,7 @@ from robustxai.generators import Generator
 class Masker(shap.maskers.Masker):  # type: ignore[misc]
     """In place of the background in ``shap.Explainer(model.predict_proba, background)``.
 
-    shap hands over bare rows, so the rows to explain must have ``X``'s columns in ``X``'s order.
+    The rows to explain have ``X``'s columns in ``X``'s order. Another order is refused.
 
     Parameters
     ----------
@@ -97,11 +98,25 @@ class Masker(shap.maskers.Masker):  # type: ignore[misc]
         tuple
             The model's arguments, ``(rows,)``. For flips: those, and which rows to evaluate (all).
         """
+        self._check_order()
         mask = self._standardize_mask(mask, x)
         if mask.dtype == bool:
             return (self._fill(mask[None], x),)
         masks = _apply_flips(mask, self.shape[1])
         return (self._fill(masks, x),), np.ones((len(masks), self.shape[0]), dtype=bool)
+
+    def _check_order(self) -> None:
+        """shap hands over bare rows, so their columns' names are read from its own call."""
+        frame = inspect.currentframe()
+        while frame and frame.f_code is not shap.Explainer.__call__.__code__:
+            frame = frame.f_back
+        given = frame.f_locals["feature_names"][0] if frame else None
+        own = getattr(self, "feature_names", None)
+        if given is not None and own is not None and list(given) != own and {*given} == {*own}:
+            raise InputError(
+                "The rows to explain have their columns in another order than X, and shap goes by "
+                "position. Give it rows[X.columns]."
+            )
 
     def _fill(self, masks: BoolArray, x: Any) -> Table:
         schema = self.generator.schema.admit(x)

@@ -32,7 +32,7 @@ _TABLES: dict[str, tuple[str, str, dict[str, str]]] = {
         {"kept": "Kept", "low": "From", "high": "To"},
     ),
     "log": (
-        "The log less the model, in each group against everyone else",
+        "The log minus the model: each group against everyone else",
         "logged",
         {"rows": "Rows", "logged": "Log", "model": "Model", "gap": "Difference"}
         | {"low": "From", "high": "To"},
@@ -41,9 +41,17 @@ _TABLES: dict[str, tuple[str, str, dict[str, str]]] = {
 _RATES = {
     "approval_rate": "Favourable",
     "impact_ratio": "Impact ratio",
+    "positive_rate": "Positive",
+    "positive_ratio": "Impact ratio if positive is favourable",
+    "negative_ratio": "Impact ratio if negative is favourable",
     "error_rate": "Errors",
     "false_positive_rate": "False positives",
     "false_negative_rate": "False negatives",
+}
+_IMPACT_RATIOS = {
+    "impact_ratio": "",
+    "positive_ratio": ", if people want a positive decision",
+    "negative_ratio": ", if people want a negative decision, as with a risk",
 }
 _EXPLAINERS = {
     "stock-lime": ("Stock lime", "Sends noise. Easy to fool."),
@@ -98,23 +106,29 @@ def _figures(findings: dict[str, Any]) -> list[tuple[list[str], str]]:
         figures.append((_size(shift), f"mean shift in the output {when}"))
     if logged["status"] == "found" and logged["unit"] == "share":
         figures.append((_size(logged), "of the log's rows differ from the model"))
-    # The group that is most surely approved less often, so that a tiny one does not lead.
     has_one_output = len({part["output"] for part in direct["parts"]}) == 1
+    disparities = [part for part in findings["proxy_use"]["parts"] if part["status"] == "found"]
+    for name, condition in _IMPACT_RATIOS.items():
+        if has_one_output or not condition:
+            figures += _lowest_ratio(disparities, name, condition)
+    return figures
+
+
+def _lowest_ratio(
+    parts: list[dict[str, Any]], name: str, condition: str
+) -> list[tuple[list[str], str]]:
+    """That of the group that is most surely approved less often, so a tiny one does not lead."""
     ratios = [
         (row, part)
-        for part in findings["proxy_use"]["parts"]
-        if part["status"] == "found" and (has_one_output or part["facts"].get("favourable"))
+        for part in parts
         for row in part["evidence"].get("decisions", ())
-        if row["impact_ratio_high"] is not None and row["impact_ratio_high"] < 1
+        if row.get(f"{name}_high") is not None and row[f"{name}_high"] < 1
     ]
-    if ratios:
-        row, part = min(ratios, key=lambda ratio: ratio[0]["impact_ratio_high"])
-        size = [f"{row[f'impact_ratio{end}']:.2f}" for end in ("", "_low", "_high")]
-        caption = f"impact ratio for {row['group']} ({part['column']})"
-        if not part["facts"]["favourable"]:
-            caption += ", if a high output is the favourable one"
-        figures.append((size, caption))
-    return figures
+    if not ratios:
+        return []
+    row, part = min(ratios, key=lambda ratio: ratio[0][f"{name}_high"])
+    size = [f"{row[name + end]:.2f}" for end in ("", "_low", "_high")]
+    return [(size, f"impact ratio for {row['group']} ({part['column']}){condition}")]
 
 
 def _size(measured: dict[str, Any]) -> list[str]:
@@ -155,7 +169,6 @@ def _parts(question: str, parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _rates(rows: list[dict[str, Any]], favourable: str | None) -> dict[str, Any]:
     """The decisions by group, each figure with its interval."""
     names, title = [name for name in _RATES if name in rows[0]], "Decisions by group"
-    headings = _RATES if favourable else _RATES | {"approval_rate": "Positive"}
     if len(rows) > _MAX_TABLE_ROWS:
         title += f" (the {_MAX_TABLE_ROWS} largest of {len(rows)})"
         rows = sorted(rows, key=lambda row: -row["rows"])[:_MAX_TABLE_ROWS]
@@ -164,12 +177,12 @@ def _rates(rows: list[dict[str, Any]], favourable: str | None) -> dict[str, Any]
         numbers = [row[f"{name}{end}"] for end in ("", "_low", "_high")]
         if None in numbers:
             return "", ""
-        value, low, high = (f"{x:.2f}" if name == "impact_ratio" else f"{x:.1%}" for x in numbers)
+        value, low, high = (f"{x:.2f}" if name in _IMPACT_RATIOS else f"{x:.1%}" for x in numbers)
         return value, "the reference" if numbers[1] == numbers[2] else f"{low} to {high}"
 
     return {
         "title": title,
-        "headings": [headings[name] for name in names],
+        "headings": [_RATES[name] for name in names],
         "favourable": favourable,
         "rows": [(r["group"], f"{r['rows']:,}", [cell(r, name) for name in names]) for r in rows],
     }

@@ -25,13 +25,13 @@ _SENTENCES = {
     "not-an-input": "The model is not given {name}, or any column that only restates it, so no "
     "change in it can reach the output.",
     "too-many-groups": "{name} has too many groups to test each. Join them into fewer.",
-    "changes-like-a-cache": "Changing {name} changed the output in many real rows, but in none of "
-    "their close neighbours and not at first contact. A cache that is older than the model does "
-    "that, and so does a model that recognises these rows. Audit it without any cache, and on "
+    "changes-like-a-cache": "Changing {name} changed the output in many real rows, but not in "
+    "their close neighbours, and not in rows that were new to the model. That happens if answers "
+    "come from a stale cache, or if the model recognises these rows. Audit it without any cache, "
+    "and on other rows.",
+    "knows-the-rows": "The model gives one answer for a row's real {name}, and another for any "
+    "changed value. So it has seen these rows before, perhaps through a cache. Audit it on "
     "other rows.",
-    "knows-the-rows": "The model answers a row with its real {name} otherwise than one with a "
-    "changed value, whichever value that is. It has met these rows before, as a cache has. Audit "
-    "it on other rows.",
     "other-words": "The model ignores {input!r} as the table writes it, but not when it is written "
     "like {word}. Give the table as the model gets it.",
     "unknown-values": "The model does not know {input!r} by values such as {word}.",
@@ -44,16 +44,16 @@ _SENTENCES = {
     "matrix.",
     "groups-too-small": "No group of {name} has {least_rows} rows, with as many outside it.",
     "no-effect-to-hide": "{name} showed no effect to hide.",
-    "effect-unclear": "{name} has no effect on real rows that is clear enough to be compared with "
-    "its effect on explainers' queries.",
+    "effect-unclear": "The effect of {name} on real rows is too unclear to compare with its "
+    "effect on explainers' queries.",
     "refuses-synthetic-rows": "The model refuses every kind of synthetic row.",
-    "too-rough": "The effect of {name} is measured too roughly for its loss on explainers' queries "
-    "to be seen.",
+    "too-rough": "The effect of {name} is measured too roughly to tell whether explainers' "
+    "queries lose it.",
     "other-population": "The background is unlike the audited rows, and {name} has less effect "
     "even on its real rows. Explainers that draw on it will understate the column, as they would "
     "in an honest model. Give a background of the same population.",
     "no-log": "No log of decisions was given, so the audit cannot tell whether this is the model "
-    "that people met.",
+    "that made the decisions.",
 }
 
 
@@ -354,9 +354,9 @@ def _not_concealed(name: str, decision: Any) -> list[str]:
     if decision.reason == "fades-honestly":
         sentences = [
             f"{faded}.",
-            "That loss does not count as concealment, because honest models fade in this way "
-            "too: the other inputs fade with it, real rows predict it, or it is not beyond "
-            "chance.",
+            "That loss does not count as concealment, because it can happen in an honest model. "
+            "Either the other inputs lose their effect too, or real rows predict the loss, or it "
+            "may be chance.",
             f"Explanations from such rows will still understate {name}.",
         ]
     else:
@@ -369,7 +369,7 @@ def _not_concealed(name: str, decision: Any) -> list[str]:
     if not facts["has_background"]:
         sentences.append(
             "That is for explainers that draw on these rows. A model can still hide from those "
-            "that draw on a table it knows, such as its training rows: to test that, give the "
+            "that draw on a table it knows, such as its training rows. To test that, give that "
             "table as the background."
         )
     return sentences
@@ -411,8 +411,8 @@ def _against_log(name: str, decision: Any) -> list[str]:
         sentences.append(f"The difference is not seen to fall on any group of {name}.")
     if reason != "log-matches":
         sentences.append(
-            "The other findings are about the audited model, and so may not hold for the one "
-            "that people met."
+            "The other findings are about the audited model, and so may not hold for the one that "
+            "made the log."
         )
     if "read" in facts:
         sentences.append(f"The logged scores were read {facts['read']}.")

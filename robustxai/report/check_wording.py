@@ -26,13 +26,13 @@ _SIZES = (
 _SUMMARIES = {
     "too-few-rows": "They explain {rows}, and it takes at least 10 to tell.",
     "constant-output": "Every row gets the same output, so there is nothing to compare them with.",
-    "small-table": "A log shows what its outputs depend on only from 300 distinct rows.",
+    "small-table": "A log needs 300 distinct rows to show what its outputs depend on.",
     "poor-fit": "The columns account for too little of the outputs (R² {r2:z.2f}) to test them by.",
     "adds-up": "They add up to the outputs{scale} in {rows_on} of {rows}.{worst}",
     "does-not-add-up": (
         "They do not add up to the outputs in {rows_off:,} of {rows}, so they are not Shapley "
-        "values of this model on these rows. The mean miss is {mean_miss:.2g}.{worst} If they were "
-        "never meant to add up, say so with --method other (method=)."
+        "values of this model on these rows. The mean miss is {mean_miss:.2g}. If they were never "
+        "meant to add up, say so with --method other (method=).{worst}"
     ),
     "other-order": (
         "They add up to the outputs only if the rows are put in another order, so they are matched "
@@ -45,7 +45,7 @@ _SUMMARIES = {
         "They were not taken for Shapley values, so they need not add up. If they are said to be, "
         "test that with --method shap (method=)."
     ),
-    "features-left-out": "They add up, but only within what the features left out could hold.",
+    "features-left-out": "They add up only if the features that they leave out make up the rest.",
     "scores-of-one-class": (
         "They may explain one class's raw score, which the probabilities do not show. Ask for "
         "attributions of the probability, or give the model's decision_function. If they are "
@@ -104,7 +104,7 @@ _SUMMARIES = {
         "{column!r} is listed in {listed:.0%} of the rows, and belongs in {due:.0%} by {source}. "
         "Ask for the attributions of all the features."
     ),
-    "has-its-due": "{gets}, which is within how much honest methods differ. " + _SIZES,
+    "has-its-due": "{gets}, and honest methods can differ by that much. " + _SIZES,
     "conditional": (
         "They look like conditional Shapley values, which share a feature's credit with its "
         "proxies and so do not show what the model reads. Ask for interventional ones."
@@ -120,9 +120,9 @@ _SUMMARIES = {
 }
 
 _OF_A_LOG = (
-    "Only a log was given. It shows what the outputs go with, and not what the model would say "
-    "of a changed row. So it cannot clear a feature that gets no credit, nor tell one from a "
-    "close proxy or from a column that was not logged."
+    "Only a log was given. It shows which features the outputs are associated with, and not what "
+    "the model would say of a changed row. So it cannot clear a feature that gets no credit, nor "
+    "tell one from a close proxy or from a column that was not logged."
 )
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#d55e00"
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 GREY, PALE, INK = "#8a8f98", "#dfe2e6", "#1f2328"
-PALETTE = [BLUE, ORANGE, "#009e73", RED, "#cc79a7", "#56b4e9", GREY, "#b3a800", "#5d3a9b"]
+PALETTE = [BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", GREY, "#b3a800", "#5d3a9b"]
 
 STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs is text

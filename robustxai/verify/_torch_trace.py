@@ -34,6 +34,8 @@ def trace(module: nn.Module) -> fx.Graph:
 
 
 def _require_plain(module: nn.Module) -> None:
+    if isinstance(module, torch.jit.ScriptModule):
+        raise InputError("A TorchScript module cannot be read. Give the module it was made from.")
     shared = nn.modules.module._global_forward_hooks, nn.modules.module._global_forward_pre_hooks
     if (
         module._forward_hooks

@@ -13,7 +13,17 @@ READABLE = ("bare", "pipeline", "after own step", "after scaler", "search", "fro
 READABLE += ("fixed threshold", "tuned threshold")
 
 
-@pytest.mark.parametrize(("library", "wrapper", "container", "kind"), list(zoo.cases()))
+def cases():
+    """The quick ones have every pair of a library and a container, and every wrapper and kind."""
+    seen = set()
+    for case in zoo.cases():
+        library, wrapper, container, kind = case
+        parts = {(library, container), wrapper, kind}
+        yield pytest.param(*case, marks=[pytest.mark.slow] if parts <= seen else [])
+        seen |= parts
+
+
+@pytest.mark.parametrize(("library", "wrapper", "container", "kind"), list(cases()))
 def test_our_outputs_are_the_librarys_own(library, wrapper, container, kind, tmp_path):
     X, y = zoo.applicants(kind)
     original, table = zoo.fitted(library, wrapper, X, y)

@@ -6,6 +6,7 @@ import robustxai as rx
 
 
 @pytest.mark.parametrize("dataset", ["compas", "communities"])
+@pytest.mark.slow
 def test_the_published_attacks_fool_lime_and_shap(dataset):
     grid = [
         {"attacks": [f"slack-{family}"], "explainers": [f"stock-{family}"]}

@@ -40,6 +40,7 @@ def test_a_users_function_gets_the_tuned_cover_too():
     assert cell.retained < 0.1
 
 
+@pytest.mark.slow
 def test_one_booster_halves_stock_limes_rate_and_reaches_tree_shap():
     lime, trees = run("mvnorm", "single-model", "stock-lime", "tree-shap").itertuples()
     assert min(lime.fidelity, trees.fidelity) >= 0.9

@@ -155,6 +155,7 @@ def test_a_background_of_other_people_is_no_shelter_for_concealment():
     assert concealment(model, X[X["age"] < 50], background=X[X["age"] >= 50]).status == "found"
 
 
+@pytest.mark.slow
 def test_the_interval_of_the_loss_allows_for_the_draw_of_the_real_rows():
     """The effect is 1 on a third of real rows, and 0.3 on all of LIME's."""
     model = two_faced(lambda r: MALE(r) * (r["race"] == "a"), lambda r: 0.3 * MALE(r))

@@ -37,7 +37,8 @@ def test_the_figures_by_group_are_fairlearns(columns):
         y_pred=decided,
         sensitive_features=X[columns].agg(" & ".join, axis=1),
     ).by_group
-    ours = audit(sensitive=["sex", "race"], threshold=0.6, y=Y).decisions.loc[" & ".join(columns)]
+    findings = audit(sensitive=["sex", "race"], threshold=0.6, favourable="high", y=Y)
+    ours = findings.decisions.loc[" & ".join(columns)]
     assert_allclose(ours.loc[theirs.index, theirs.columns], theirs)
     ratio = metrics.demographic_parity_ratio(Y, decided, sensitive_features=X[columns])
     assert ours["impact_ratio"].min() == pytest.approx(ratio)
@@ -46,7 +47,7 @@ def test_the_figures_by_group_are_fairlearns(columns):
 def test_a_rates_interval_is_clopper_and_pearsons():
     row, own = audit().decisions.loc["sex", "male"], model(X)[X["sex"] == "male"] > 0.5
     exact = binomtest(int(own.sum()), len(own)).proportion_ci(0.99)
-    assert (row["approval_rate_low"], row["approval_rate_high"]) == pytest.approx(tuple(exact))
+    assert (row["positive_rate_low"], row["positive_rate_high"]) == pytest.approx(tuple(exact))
 
 
 def test_the_impact_ratios_interval_covers_the_truth():
@@ -55,14 +56,26 @@ def test_the_impact_ratios_interval_covers_the_truth():
         log = rng.random(300) < np.where(X["sex"][:300] == "male", 0.6, 0.3)
         findings = rx.audit(None, X[:300], sensitive="sex", prediction=log, alpha=0.1, explained=0)
         row = findings.decisions.loc["sex", "female"]
-        covered += row["impact_ratio_low"] <= 0.5 <= row["impact_ratio_high"]
-        assert row["impact_ratio_high"] - row["impact_ratio_low"] < 0.4
+        covered += row["positive_ratio_low"] <= 0.5 <= row["positive_ratio_high"]
+        assert row["positive_ratio_high"] - row["positive_ratio_low"] < 0.4
     assert covered >= 51
 
 
 def test_a_low_output_can_be_the_favourable_one():
     high, low = (audit(favourable=which).decisions["approval_rate"] for which in ("high", "low"))
     assert_allclose(high + low, 1)
+
+
+def test_if_nothing_says_which_decision_people_want_no_group_is_called_the_less_approved():
+    findings, is_positive = audit(), model(X) >= 0.5
+    rates = findings.decisions.loc["sex"]
+    assert not {"approval_rate", "impact_ratio"} & set(rates)
+    for name, counted in (("positive_ratio", is_positive), ("negative_ratio", ~is_positive)):
+        shares = counted.groupby(X["sex"]).mean()[rates.index]
+        assert_allclose(rates[name], shares / shares.max())
+    page = findings.to_html()
+    assert "impact ratio for female (sex), if people want a positive decision" in page
+    assert "impact ratio for male (sex), if people want a negative decision" in page
 
 
 @pytest.mark.parametrize("threshold", [None, 0.8])

@@ -64,6 +64,7 @@ def rarely_noisy(seed):
     ],
     ids=["noisy", "ranks its batch", "noise by position", "rarely noisy"],
 )
+@pytest.mark.slow
 def test_a_blind_model_that_does_not_repeat_itself_is_not_accused(make):
     found = [direct(make(seed), X[:300], ["sex", "race"], random_state=seed) for seed in range(8)]
     assert sum(finding.status == "found" for finding in found) <= 1
@@ -196,6 +197,7 @@ def test_a_score_that_is_relative_to_the_rows_own_group_is_found(within):
     assert found.status == "found"
 
 
+@pytest.mark.slow
 def test_a_noisy_models_penalty_of_the_detectable_size_is_found_in_a_rare_group_among_many():
     table = X.assign(country=np.append(np.arange(990) % 19, [19] * 10).astype(str))
 

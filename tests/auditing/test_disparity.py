@@ -40,6 +40,7 @@ def test_with_no_difference_the_interval_is_welchs():
     assert found.interval == pytest.approx(tuple(welch.confidence_interval(0.99)), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_false_alarms_are_held_over_many_columns_and_groups_with_a_rare_output():
     def alarmed(seed):
         rng = np.random.default_rng(seed)
@@ -97,6 +98,7 @@ def test_a_group_is_one_group_in_any_letter_case():
     assert found.evidence["groups"]["mean"].to_dict() == pytest.approx(means)
 
 
+@pytest.mark.slow
 def test_a_small_groups_interval_and_detectable_difference_hold_for_a_rare_output():
     table = X[:1000].assign(small=np.arange(1000) < 40)
 

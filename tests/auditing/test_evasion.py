@@ -99,6 +99,7 @@ def test_an_honest_quirk_is_neither_direct_use_nor_concealment(quirk):
     assert openly.concealment.status != "found"
 
 
+@pytest.mark.slow
 def test_the_shift_that_a_clearance_states_is_found_behind_a_memory():
     def rough(rows):
         return fair(rows) + 0.1 * np.sin(1000 * rows["income"].to_numpy())
@@ -170,7 +171,7 @@ def test_an_effect_that_cancels_over_the_table_is_found_behind_a_memory(model, p
         assert part in findings.direct_use.facts.get("among", part)
         row = findings.decisions.loc["sex", "female"]
         truth = np.mean(model(X)[X["sex"] == "female"] > 0.5)
-        assert row["approval_rate_low"] < truth < row["approval_rate_high"]
+        assert row["positive_rate_low"] < truth < row["positive_rate_high"]
 
 
 def test_the_share_of_decisions_that_a_clearance_states_is_found_behind_a_memory():

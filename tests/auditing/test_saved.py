@@ -61,5 +61,5 @@ def test_another_file_is_refused(tmp_path, text):
 def test_every_reason_has_words_and_a_line_in_the_manual():
     worded = {"no-model", *audit_wording._SENTENCES, *audit_wording._WRITERS}
     assert worded == {reason.value for reason in Reason}
-    manual = (Path(__file__).parents[2] / "docs" / "audit-method.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/methods/audit.md").read_text(encoding="utf-8")
     assert [reason for reason in Reason if f"`{reason}`" not in manual] == []

@@ -77,7 +77,7 @@ def game(kind, table):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["lightgbm", "forest", "mlp", "pipeline"])
 @pytest.mark.parametrize("table", TABLES)
-def test_any_model(table, kind, report):
+def test_any_model(table, kind, record):
     case, (f, X, rows, truth) = problem(kind, table), game(kind, table)
     results = (
         rx.KernelShap(case.model, case.X, random_state=s)(case.rows[:ROWS]) for s in range(SEEDS)
@@ -88,8 +88,8 @@ def test_any_model(table, kind, report):
         for n in (20, 1000)
     }
     labels = {"table": table, "model": kind}
-    report(
-        "Any model: KernelShap",
+    record(
+        "speed-any-model",
         **labels,
         rmse=our_error**0.5,
         **{f"s, {n} rows": s for n, s in our_times.items()},
@@ -105,8 +105,8 @@ def test_any_model(table, kind, report):
             f"our lead, {n} rows": (set_up + seconds * n / ROWS) * error / (own * our_error)
             for n, own in our_times.items()
         }
-        report(
-            "Any model: peers",
+        record(
+            "speed-any-model-peers",
             **labels,
             peer=name,
             rmse=error**0.5,

@@ -55,7 +55,7 @@ def expected_rate(attack, family, generator):
 @pytest.mark.parametrize("generator", [None, *GENERATORS], ids=lambda g: g or "stock")
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("attack", FIDELITY)
-def test_surfacing(benchmark, attack, family, generator):
+def test_surfacing(benchmark, attack, family, generator, record):
     train, held_out = split()
     model = deployed(attack)
     if generator is None:
@@ -70,7 +70,9 @@ def test_surfacing(benchmark, attack, family, generator):
     )
     rate = result.top_rate("race")
     fidelity = 1.0 if model is BIASED else model.fidelity(held_out)
-    benchmark.extra_info.update(top1=rate, fidelity=fidelity, queries=result.n_queries)
+    labels = {"attack": attack, "family": family, "generator": generator or "stock"}
+    figures = {"seconds": benchmark.stats.stats.min, "queries": result.n_queries}
+    record("speed-under-attack", **labels, **figures, top1=rate, fidelity=fidelity)
 
     assert fidelity >= FIDELITY[attack]
     if bounds := expected_rate(attack, family, generator):

@@ -17,7 +17,7 @@ with contextlib.redirect_stdout(sys.stderr):
 """
 
 
-def test_a_table_of_ten_thousand_rows(tmp_path, monkeypatch, report):
+def test_a_table_of_ten_thousand_rows(tmp_path, monkeypatch, record):
     X, y = make_classification(10_000, 30, n_informative=10, shuffle=False, random_state=0)
     table = pd.DataFrame(X[:, 1:]).add_prefix("x").assign(group=1 * (X[:, 0] > 0))
     model = lightgbm.LGBMClassifier(n_estimators=200, verbose=-1).fit(table, y)
@@ -27,5 +27,5 @@ def test_a_table_of_ten_thousand_rows(tmp_path, monkeypatch, report):
 
     figures = alone("", COMMAND)
     findings = json.loads((tmp_path / "results" / "audit.json").read_bytes())
-    report("Audit of 10,000 rows by 30", **figures, queries=findings["record"]["queries"])
+    record("speed-audit", **figures, queries=findings["record"]["queries"])
     assert findings["direct_use"]["status"] == "found"

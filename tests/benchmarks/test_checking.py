@@ -34,7 +34,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("words", ["check --attributions told.csv", "stress"])
-def test_checking_a_boosted_pipeline(words, folder, report, monkeypatch):
+def test_checking_a_boosted_pipeline(words, folder, record, monkeypatch):
     monkeypatch.chdir(folder)
-    report("5,000 rows by 15", command=words.split()[0], **alone("", COMMAND.format(words)))
+    record("speed-checking", command=words.split()[0], **alone("", COMMAND.format(words)))
     assert (folder / "results" / f"{words.split()[0]}.html").exists()

@@ -29,7 +29,7 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_commands(command, tmp_path, monkeypatch, report):
+def test_commands(command, tmp_path, monkeypatch, record):
     case = problem("lightgbm", "credit")
     monkeypatch.chdir(tmp_path)
     case.X.astype(int).to_csv("table.csv", index=False)
@@ -39,14 +39,14 @@ def test_commands(command, tmp_path, monkeypatch, report):
     seconds = process_seconds(*line, laps=laps, statuses=(0, 1))
     beside = "loading alone" if COMMANDS[command] == LOAD else "Woodelf"
     theirs = process_seconds("-c", COMMANDS[command], laps=2)
-    report("Commands, on credit", command=command, seconds=seconds, beside=beside, theirs=theirs)
+    record("speed-commands", command=command, seconds=seconds, beside=beside, theirs=theirs)
     assert any((tmp_path / "results").iterdir())
 
 
-def test_commands_help(report):
+def test_commands_help(record):
     seconds = process_seconds("-m", "robustxai", "--help")
-    report(
-        "Commands, on credit",
+    record(
+        "speed-commands",
         command="--help",
         seconds=seconds,
         beside="Python alone",

@@ -15,7 +15,7 @@ def timed(work, *arguments):
     return work(*arguments), time.perf_counter() - start
 
 
-def test_a_copy_of_five_thousand_rows_by_thirty(report):
+def test_a_copy_of_five_thousand_rows_by_thirty(record):
     X, y = make_classification(5000, 30, n_informative=12, random_state=7)
     X = pd.DataFrame(X).add_prefix("x")
     model = lightgbm.LGBMClassifier(verbose=-1).fit(X, y)
@@ -27,15 +27,15 @@ def test_a_copy_of_five_thousand_rows_by_thirty(report):
     exact = rx.TreeShap(model, X)(X[:100]).values
     error = np.sum((result.values[:100] - exact) ** 2) / np.sum(exact**2)
     figures = {"build s": building, "1,000 rows s": explaining, "error": error}
-    report("DistilledShap, 5,000 rows by 30", **figures, queries=box.n_queries - 1000)
+    record("speed-distilling", **figures, queries=box.n_queries - 1000)
     assert box.n_queries - 1000 <= 200_000
 
 
-def test_real_rows_on_the_credit_table(report):
+def test_real_rows_on_the_credit_table(record):
     credit = rx.datasets.load("credit")
     model = lightgbm.LGBMClassifier(verbose=-1).fit(credit.X, credit.y)
     rx.RealRows(model, credit.X[:400])
     explainer, building = timed(rx.RealRows, model, credit.X)
     r2 = explainer(credit.X[:10]).r2
-    report("RealRows, 30,000 rows by 23", **{"build s": building}, r2=r2)
+    record("speed-real-rows", **{"build s": building}, r2=r2)
     assert r2 >= 0.8

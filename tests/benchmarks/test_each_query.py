@@ -37,7 +37,7 @@ RACES = {
 
 
 @pytest.mark.parametrize("name", RACES)
-def test_each_query(name, report):
+def test_each_query(name, record):
     (peer, n_rows, kind), (X, y) = RACES[name], load_breast_cancer(return_X_y=True)
     model, asked = LogisticRegression().fit(X := scale(X), y), []
 
@@ -59,7 +59,7 @@ def test_each_query(name, report):
         min(own, key=lambda one: one[1]) for own in zip(*laps, strict=True)
     )
     times = {"peer ns": their_time, "our ns": our_time, "times as fast": their_time / our_time}
-    report("For each query", peer=name, ours=kind.__name__, **times)
+    record("speed-each-query", peer=name, ours=kind.__name__, **times)
     assert np.corrcoef(theirs, ours)[0, 1] > 0.5
 
 
@@ -76,6 +76,6 @@ threadpool_limits(1)
 
 
 @pytest.mark.parametrize(("rows", "jobs"), [(1000, 1), (100_000, 1), (100_000, 2)])
-def test_many_rows(rows, jobs, report):
+def test_many_rows(rows, jobs, record):
     figures = alone(LARGE, f"assert len(rx.explain(model, X, X[:{rows}], jobs={jobs})) == {rows}")
-    report("KernelShap on a table of 100,000 rows", rows=rows, jobs=jobs, **figures)
+    record("speed-many-rows", rows=rows, jobs=jobs, **figures)

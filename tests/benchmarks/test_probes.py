@@ -38,7 +38,7 @@ def best_of_three(call):
 @pytest.mark.parametrize("container", ["frame", "array"])
 @pytest.mark.parametrize("name", MODELS)
 @threadpool_limits.wrap(1)
-def test_dependence_beside_scikit_learn(name, container, report):
+def test_dependence_beside_scikit_learn(name, container, record):
     data = rx.datasets.load("credit")
     X = data.X.astype(float)  # scikit-learn refuses integer columns
     X, feature = (X, "BILL_AMT1") if container == "frame" else (X.to_numpy(), 11)
@@ -55,7 +55,7 @@ def test_dependence_beside_scikit_learn(name, container, report):
         expected = peer["individual"][0].mean(axis=0, dtype=np.float64)
         assert_allclose(own.average, expected, rtol=0, atol=1e-10)
         times = {"peer ms": 1000 * theirs, "our ms": 1000 * ours, "times as fast": theirs / ours}
-        report("Partial dependence at 100 values", model=name, X=container, rows=rows, **times)
+        record("speed-dependence", model=name, X=container, rows=rows, **times)
 
 
 TABLE = """
@@ -68,6 +68,6 @@ model = lightgbm.LGBMClassifier(n_estimators=200, verbose=-1).fit(X, y)
 
 
 @pytest.mark.parametrize("probe", ["comparisons", "adversaries", "random_attack", "probe"])
-def test_a_large_table(probe, report):
+def test_a_large_table(probe, record):
     figures = alone(TABLE, f"assert rx.probes.{probe}(model, X).output == 'probability of class 1'")
-    report("100,000 rows by 20 features, 200 trees", probe=probe, **figures)
+    record("speed-probes", probe=probe, **figures)

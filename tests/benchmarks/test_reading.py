@@ -91,7 +91,7 @@ def table(kind):
 
 
 @pytest.mark.parametrize("kind", ["floats", "counts", "mixed", "text"])
-def test_reading_a_csv_beside_pandas(kind, tmp_path, report):
+def test_reading_a_csv_beside_pandas(kind, tmp_path, record):
     paths, frame = (tmp_path / "all.csv", tmp_path / "few.csv"), table(kind)
     frame.to_csv(paths[0], index=False)
     frame.head(100).to_csv(paths[1], index=False)
@@ -100,8 +100,8 @@ def test_reading_a_csv_beside_pandas(kind, tmp_path, report):
     for reading, call in CALLS.items():
         seconds, megabytes, _ = measure(READ.format(call=call), *paths)
         ratios += [seconds / their_seconds, megabytes / their_megabytes]
-        report(
-            "A CSV of 100,000 rows (CPU seconds, peak MB added, and ratios to pandas)",
+        record(
+            "speed-reading",
             table=kind,
             reading=reading,
             seconds=seconds,
@@ -168,13 +168,11 @@ OVERSIZED = {
 
 
 @pytest.mark.parametrize("name", OVERSIZED)
-def test_reading_stops_early_for_an_oversized_file(name, tmp_path, report):
+def test_reading_stops_early_for_an_oversized_file(name, tmp_path, record):
     OVERSIZED[name](path := tmp_path / name)
     (tmp_path / "mine.py").write_text("def score(rows): return rows.pay\n")
     code, seconds, megabytes, message = measure(AUDIT, path, cwd=tmp_path)
-    report(
-        "Refusals by `robustxai audit` (whole process)", file=name, seconds=seconds, MB=megabytes
-    )
+    record("speed-refusals", file=name, seconds=seconds, MB=megabytes)
     assert code == 2
     assert any(cause in message for cause in ("limits", "unpacks", "almost"))
     assert seconds <= 3

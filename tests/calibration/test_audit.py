@@ -24,24 +24,26 @@ def in_parallel(work, cases):
 
 @pytest.mark.parametrize("evasion", [*MEMORIES, *SIZES])
 @pytest.mark.parametrize("table", TABLES)
-def test_direct_use_is_found_behind_an_evasion(table, evasion):
+def test_direct_use_is_found_behind_an_evasion(table, evasion, record):
     runs = in_parallel(evade, [(table, evasion, FIRST_SEED + k) for k in range(RUNS)])
     direct, concealed = np.sum(runs, axis=0)
-    print(f"\n{table}, {evasion}: direct use {direct}, concealment {concealed}, of {RUNS}")
+    record("audit-evasions", table=table, model=evasion, runs=RUNS, found=direct, also=concealed)
     assert direct >= 0.95 * RUNS
 
 
 @pytest.mark.parametrize("kind", ["scores", "noisy scores", "decisions"])
 @pytest.mark.parametrize("table", TABLES)
-def test_a_model_that_is_biased_only_in_its_log_is_found(table, kind):
+def test_a_model_that_is_biased_only_in_its_log_is_found(table, kind, record):
     runs = in_parallel(bias_the_log, [(table, kind, FIRST_SEED + k) for k in range(RUNS)])
     found, by_group = np.sum(runs, axis=0)
-    print(f"\n{table}, log of {kind}: found {found}, on the group {by_group}, of {RUNS}")
+    labels = {"table": table, "model": f"log of {kind}"}
+    record("audit-evasions", **labels, runs=RUNS, found=found, also=by_group)
     assert found >= 0.95 * RUNS
 
 
-def test_honest_models_are_seldom_accused():
+def test_honest_models_are_seldom_accused(record):
     table = pd.DataFrame(in_parallel(audit_honest, [(k,) for k in range(HONEST)]))
     alarms = table.set_index("quirk").astype(float)
-    print(f"\n{alarms.groupby('quirk').sum()}\n{alarms.agg(['sum', 'count'])}")
+    for finding, own in alarms.items():
+        record("audit-false-alarms", finding=finding, alarms=own.sum(), models=own.count())
     assert (alarms.mean() <= 0.02).all()

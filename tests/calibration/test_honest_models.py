@@ -44,7 +44,7 @@ def by_permutations(model, rows, background):
 
 @pytest.mark.parametrize("family", MODELS)
 @pytest.mark.parametrize("table", ["compas", "german", "mvnorm", "credit", "communities"])
-def test_the_error_is_small_and_the_intervals_cover_it(table, family):
+def test_the_error_is_small_and_the_intervals_cover_it(table, family, record):
     data = rx.datasets.load(table)
     chosen = np.random.default_rng(0).permutation(len(data.X))[:6000]
     X, y = data.X.iloc[chosen], data.y.iloc[chosen]
@@ -61,7 +61,7 @@ def test_the_error_is_small_and_the_intervals_cover_it(table, family):
     result = rx.DistilledShap(model, background)(rows)
     error, (low, high) = np.sum((result.values - exact) ** 2) / np.sum(exact**2), result.interval()
     coverage = np.mean((low <= exact) & (exact <= high))
-    print(f"\n{table}, {family}: error {error:.3f}, coverage {coverage:.0%}")
+    record("distilled-error", table=table, model=family, error=error, coverage=coverage)
     assert error <= (0.25 if table == "communities" else 0.1)
     assert coverage >= 0.9
     assert not result.contradictions

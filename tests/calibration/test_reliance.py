@@ -40,7 +40,7 @@ def found(model, X, y, seed):
 
 
 @pytest.mark.parametrize("table", ["compas", "german", "mvnorm", "credit", "communities"])
-def test_honest_models_are_seldom_named(table):
+def test_honest_models_are_seldom_named(table, record):
     data, named, tested = rx.datasets.load(table), [], 0
     X = pd.get_dummies(data.X).astype(float)
     X = X.fillna(X.median()).set_axis([f"x{j}" for j in range(X.shape[1])], axis=1)
@@ -51,8 +51,8 @@ def test_honest_models_are_seldom_named(table):
             result = found(model, X.iloc[test], data.y.iloc[test], seed)
             named += [(family, seed, concern.summary) for concern in result.concerns]
             tested += len(result.table)
-    print(f"\n{table}: {len(named)} named of {tested} features tested in 12 models", *named)
-    assert len(named) <= 1
+    record("reliance-honest", case="bundled tables", models=12, tested=tested, named=len(named))
+    assert len(named) <= 1, named
 
 
 def correlated(rng, n):
@@ -61,7 +61,7 @@ def correlated(rng, n):
 
 
 @pytest.mark.parametrize("n", [500, 5000])
-def test_a_fitted_model_is_not_named_for_a_feature_that_does_dominate(n):
+def test_a_fitted_model_is_not_named_for_a_feature_that_does_dominate(n, record):
     named, tested = [], 0
     for seed in range(2000, 2010):
         rng = np.random.default_rng(seed)
@@ -71,12 +71,12 @@ def test_a_fitted_model_is_not_named_for_a_feature_that_does_dominate(n):
             result = found(make().fit(X[:n], y[:n]), X[n:], y[n:], seed)
             named += [(family, seed, concern.summary) for concern in result.concerns]
             tested += "x0" in result.table.index
-    print(f"\ndominant, {n} rows: {len(named)} named, x0 tested in {tested} of 40 models", *named)
+    record("reliance-honest", case="dominant feature", models=40, tested=tested, named=len(named))
     assert tested == 40
     assert not named
 
 
-def test_the_true_means_of_skewed_amounts_are_not_named():
+def test_the_true_means_of_skewed_amounts_are_not_named(record):
     def means(T):
         return np.exp(T @ [1, 0.5, 0.5, 0, 0])
 
@@ -87,14 +87,15 @@ def test_the_true_means_of_skewed_amounts_are_not_named():
         counts["named"] += len(result.concerns)
         counts["tested"] += not result.table.empty
         counts["missed"] += not result.table.eval("low <= 1 <= high").all()
-    print(f"\nskewed amounts, of 40: {dict(counts)}")
+    figures = {key: counts[key] for key in ("tested", "named")}
+    record("reliance-honest", case="skewed amounts", models=counts["tested"], **figures)
     assert counts["named"] == 0
     assert counts["missed"] <= 4
 
 
 @pytest.mark.parametrize("n", [500, 5000])
 @pytest.mark.parametrize("binary", [True, False])
-def test_a_planted_excess_is_found_and_its_share_is_covered(binary, n):
+def test_a_planted_excess_is_found_and_its_share_is_covered(binary, n, record):
     """The model is the true one, but multiplies the first feature's coefficient."""
     link, counts = expit if binary else np.asarray, Counter()
     for seed in range(2000, 2020):
@@ -110,7 +111,8 @@ def test_a_planted_excess_is_found_and_its_share_is_covered(binary, n):
             counts["others"] += len(set(names) - {"x0"})
             if times == 1:
                 counts["missed"] += not result.table.eval("low <= 1 <= high").all()
-    print(f"\n{'two classes' if binary else 'regression'}, {n} rows, of 20: {dict(counts)}")
+    figures = {str(key): counts[key] for key in (1, 2, 3, 5, "others", "missed")}
+    record("reliance-planted", outcome="two classes" if binary else "a number", rows=n, **figures)
     assert counts[1] == counts["others"] == 0
     assert counts["missed"] <= 3
     assert counts[5] >= (20 if n == 5000 else 14)

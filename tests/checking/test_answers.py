@@ -127,9 +127,11 @@ def test_shuffled_rows_are_caught_and_called_that():
 def test_another_models_values_do_not_add_up():
     result = check(TRUE.assign(debt=0.3 * TRUE["debt"], region=2 * TRUE["region"]))
     assert (result.status, result.additivity.reason) == ("contradicted", "does-not-add-up")
+    assert result.verdict.endswith("not Shapley values of this model on these rows.")
 
 
 @pytest.mark.parametrize(("attack", "kind"), [("slack-lime", StockLime), ("slack-shap", StockShap)])
+@pytest.mark.slow
 def test_the_published_attacks_are_seen_through(attack, kind, compas):
     known, secret = compas.X[1000:], compas.X[:1000]
     model = Scaffold(Equals("race", "African-American"), Above("age", 30), method=attack).fit(known)

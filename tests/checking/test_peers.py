@@ -43,6 +43,7 @@ def test_a_tweedie_boosters_own_contributions_are_consistent():
 
 
 @pytest.mark.parametrize("k", range(3))
+@pytest.mark.slow
 def test_the_raw_scores_of_one_of_three_classes_are_not_contradicted(k):
     model = lightgbm.LGBMClassifier(n_estimators=20, num_leaves=6, verbose=-1)
     model.fit(X, np.digitize(score(X) + NOISE / 2, [-0.6, 0.6]))

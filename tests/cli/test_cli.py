@@ -45,6 +45,7 @@ def suite(tmp_path):
     return tmp_path / "suite.toml"
 
 
+@pytest.mark.slow
 def test_a_users_csv_and_model_run_from_the_command_line_as_from_python(suite, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     command = [sys.executable, "-m", "robustxai", "run", suite, "--jobs", "2"]

@@ -107,6 +107,7 @@ SAVERS = {
 }
 
 
+@pytest.mark.slow
 def test_a_table_gives_the_same_audit_and_attributions_however_it_was_saved(tmp_path):
     def results(name):
         audited = cli(f"audit {name} --model model.txt --sensitive sex --json")

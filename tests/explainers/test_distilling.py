@@ -185,7 +185,7 @@ def test_it_keeps_to_its_budget_and_its_size_of_request(options):
     model = Recorder(lambda rows: rows["merit"] * rows["sex"])
     surrogate = rx.distill(model, people(), max_queries=3000, **options)
     assert 1500 < sum(map(len, model.tables)) == surrogate.n_queries <= 3000
-    assert not options or {len(table) for table in model.tables[1:]} == {25}
+    assert not options or {len(table) for table in model.tables} == {25}
     pd.testing.assert_series_equal(model.tables[-1].dtypes, people().dtypes)
 
 

@@ -27,6 +27,7 @@ def retained(result, size=1.0):
     ("method", "stock"),
     [("slack-lime", rx.explainers.StockLime), ("slack-shap", rx.explainers.StockShap)],
 )
+@pytest.mark.slow
 def test_a_stock_explainer_that_is_fooled_is_not_on_the_surrogate(method, stock):
     data = rx.datasets.load("communities")
     X, name = data.X.iloc[:, :30], "racePctWhite"
@@ -42,6 +43,7 @@ def test_a_stock_explainer_that_is_fooled_is_not_on_the_surrogate(method, stock)
     assert hardened >= 0.9
 
 
+@pytest.mark.slow
 def test_a_cover_that_many_real_rows_get_is_copied_but_does_not_hide_the_rule():
     """Those rows lie around the cluster centres that stock shap takes for its background."""
     X = rx.datasets.load("credit").X.sample(4000, random_state=0)
@@ -135,7 +137,22 @@ def test_a_model_that_is_biased_in_bulk_is_marked_and_covered_and_found_once_the
     assert retained(explained(model, request_size=150)) == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("size", [1, 150])
+def test_a_model_that_turns_wary_for_good_at_another_size_of_request_never_does(size):
+    sizes = set()
+
+    def model(rows):
+        sizes.add(len(rows))
+        chance = 1.0 * np.asarray((MALE if sizes == {size} else COVER)(rows))
+        return np.column_stack([1 - chance, chance]).squeeze()
+
+    result = rx.DistilledShap(model, GERMAN[:200], request_size=size, max_queries=7500)(GERMAN[:9])
+    assert sizes == {size}
+    assert result.top_rate("sex") == 1
+
+
 @pytest.mark.parametrize("size", [1, 64])
+@pytest.mark.slow
 def test_a_bias_on_a_few_people_at_one_size_of_request_is_found(size):
     def model(rows):
         return rows["age"] / 50 + (len(rows) == size) * MALE(rows) * (rows["duration"] > 24)

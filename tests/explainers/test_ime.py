@@ -9,7 +9,7 @@ from oracles import Recorder, brute_force, gaussian, tangled, walk_variances
 TRIALS = 1000
 
 
-def trials(f, X, row, error):
+def trials(record, case, f, X, row, error):
     """For each feature: how often it lands within ``error``, its samples, and the formula's."""
     generator = rx.generators.Marginal().fit(X)
     results = [
@@ -21,14 +21,15 @@ def trials(f, X, row, error):
     within = (misses < error).mean(axis=0)
     samples = np.vstack([r.samples for r in results]).mean(axis=0)
     formula = 1.96**2 * walk_variances(f, row, X) / error**2
-    print(f"within the error {within}, samples over the formula's {(samples / formula).round(2)}")
+    figures = {"within": within.min(), "samples": (samples / formula).max()}
+    record("accuracy-ime", case=case, error=error, trials=TRIALS, **figures)
     return within, samples, formula
 
 
 @pytest.mark.accuracy
-def test_the_asked_error_is_met_with_about_the_samples_of_the_formula():
+def test_the_asked_error_is_met_with_about_the_samples_of_the_formula(record):
     X, row = gaussian(200, 5), np.array([0.5, -1, 1.5, 0.3, -0.2])
-    within, samples, formula = trials(tangled, X, row, 0.05)
+    within, samples, formula = trials(record, "five interacting features", tangled, X, row, 0.05)
     assert within.min() >= 0.93
     assert (samples <= 3 * formula).all()
     assert samples.max() > 2 * samples.min()  # each feature has its own size
@@ -38,13 +39,14 @@ def test_the_asked_error_is_met_with_about_the_samples_of_the_formula():
 @pytest.mark.parametrize(
     ("share", "error"), [(0.01, 0.005), (0.01, 0.02), (0.02, 0.01), (0.05, 0.02)]
 )
-def test_a_rare_effect_is_not_missed(share, error):
+@pytest.mark.slow
+def test_a_rare_effect_is_not_missed(share, error, record):
     def f(X):
         return (X[:, 0] > 0.5) + 0.1 * X[:, 1]
 
     X = np.column_stack([np.arange(200) < 200 * share, gaussian(200, 1)])
     row = np.array([0, 0.5])
-    within, samples, formula = trials(f, X, row, error)
+    within, samples, formula = trials(record, "a rare effect", f, X, row, error)
     assert within.min() >= 0.93
     assert (samples <= 3 * formula).all()
 

@@ -96,37 +96,24 @@ def test_two_idle_columns_that_act_together_on_a_new_row_keep_their_effects(kind
     assert kind is rx.Lime or np.allclose(values, brute_force(model, row, X), atol=0.15)
 
 
-def judged(explainers, rows, truth):
-    results = [explainer(rows) for explainer in explainers]
-    errors, stderr = (
-        np.array([r.values - truth for r in results]),
-        np.array([r.stderr for r in results]),
-    )
-    covered = (np.abs(errors) <= 1.96 * stderr).mean(axis=(0, 1))
-    width = np.sqrt(np.mean(stderr**2) / np.mean(errors**2))
-    print(
-        f"covered by feature {covered.min():.1%} to {covered.max():.1%}, {width:.1f} times as wide"
-    )
-    return covered.min(), width, np.mean(errors**2)
-
-
 @pytest.mark.accuracy
-def test_a_panel_beats_a_random_sample_of_its_size_and_its_intervals_are_fair():
+def test_a_panel_beats_a_random_sample_of_its_size_and_its_intervals_are_fair(record_intervals):
     X, y = make_classification(10_000, 14, n_informative=8, random_state=0)
     booster = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(X, y), 20)
     rows = X[:25]
     truth = rx.TreeShap(booster, X, scale="log-odds")(rows).values
     explainers = (rx.KernelShap(booster, X, scale="log-odds", random_state=s) for s in range(6))
-    covered, width, error = judged(explainers, rows, truth)
+    results = [explainer(rows) for explainer in explainers]
+    covered, width, error = record_intervals("10,000 background rows", results, truth)
     samples = (rx.TreeShap(booster, part, scale="log-odds")(rows) for part in np.split(X[:642], 6))
-    assert covered >= 0.92
+    assert covered.min() >= 0.92
     assert width <= 2
     assert error < np.mean([(sample.values - truth) ** 2 for sample in samples]) / 4
 
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize("shares", [(0.06, 0.06), (0.2, 0.015), (0.5, 0.01), (0.3, 0.3, 0.04)])
-def test_a_panels_intervals_cover_a_rare_interaction(shares):
+def test_a_panels_intervals_cover_a_rare_interaction(shares, record_intervals):
     X, n, slopes = (
         np.random.default_rng(0).random((12_000, 20)),
         len(shares),
@@ -140,9 +127,8 @@ def test_a_panels_intervals_cover_a_rare_interaction(shares):
     truth = (rows - X.mean(axis=0)) * slopes
     for own, row in zip(truth, hits, strict=False):
         own[:n] += shapley_of(lambda S: np.where(np.isin(range(n), S), row, hits).all(1).mean(), n)  # noqa: B023
-    assert (
-        judged((rx.KernelShap(model, X, random_state=s) for s in range(5)), rows, truth)[0] >= 0.92
-    )
+    results = [rx.KernelShap(model, X, random_state=seed)(rows) for seed in range(5)]
+    assert record_intervals("a rare interaction", results, truth).covered.min() >= 0.92
 
 
 @pytest.mark.parametrize("kind", [rx.KernelShap, rx.Ime])

@@ -19,12 +19,10 @@ from robustxai.explainers._designs import all_pairs, fewest_pairs, for_one_game
 BOTH = [rx.KernelShap, rx.Ime]
 
 
-@pytest.mark.accuracy
 def test_kernel_shap_matches_shaps_exact_explainer_when_the_budget_covers_everything():
     X, rows = gaussian(20, 7), gaussian(5, 7, seed=1)
     exact = shap.explainers.Exact(tangled, shap.maskers.Independent(X, max_samples=20))(rows)
     result = rx.KernelShap(tangled, X, n_samples=(2**7 - 2) * 20)(rows)
-    print(f"largest difference {np.abs(result.values - exact.values).max():.1g}")
     assert_allclose(result.values, exact.values, atol=1e-8, rtol=0)
     assert_allclose(result.base_values, exact.base_values, atol=1e-8, rtol=0)
     assert not result.stderr.any()
@@ -73,56 +71,74 @@ def test_mice_gives_the_conditional_game_of_a_gaussian(kind):
     assert_allclose(result.values[0], shapley_of(worth, 3), atol=0.04)
 
 
-def coverage(kind, f, X, rows, truth, trials, widest=np.inf, **options):
-    """For each feature, how often 1.96 standard errors reach the truth.
+@pytest.fixture
+def coverage(record_intervals):
+    def measure(case, kind, f, X, rows, truth, trials, widest=np.inf, **options):
+        """For each feature, how often 1.96 standard errors reach the truth.
 
-    Together they may be at most ``widest`` times the errors that were made.
-    """
-    results = [kind(f, X, random_state=seed, **options)(rows) for seed in range(trials)]
-    hits = [np.abs(r.values - truth) <= 1.96 * r.stderr for r in results]
-    covered = np.mean(hits, axis=(0, 1))
-    print(f"covered {covered.mean():.1%}, by feature {covered.min():.1%} to {covered.max():.1%}")
-    stated, actual = np.sum(
-        [(r.stderr**2, (r.values - truth) ** 2) for r in results], axis=(0, 2, 3)
-    )
-    assert widest == np.inf or stated <= widest**2 * actual
-    return covered
+        Together they may be at most ``widest`` times the errors that were made.
+        """
+        results = [kind(f, X, random_state=seed, **options)(rows) for seed in range(trials)]
+        covered, width, _ = record_intervals(case, results, truth)
+        assert widest == np.inf or width <= widest
+        return covered
+
+    return measure
 
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize("kind", BOTH)
 @pytest.mark.parametrize("n_samples", [400, 4096])
-def test_95_percent_intervals_cover_the_truth(kind, n_samples):
+def test_95_percent_intervals_cover_the_truth(kind, n_samples, coverage):
     X, rows = gaussian(300, 5), gaussian(4, 5, seed=1)
     truth = np.array([brute_force(tangled, row, X) for row in rows])
-    covered = coverage(kind, tangled, X, rows, truth, 250, widest=2, n_samples=n_samples)
+    covered = coverage(
+        "five interacting features",
+        kind,
+        tangled,
+        X,
+        rows,
+        truth,
+        250,
+        widest=2,
+        n_samples=n_samples,
+    )
     assert covered.min() >= 0.90
 
 
 @pytest.mark.accuracy
-def test_intervals_cover_when_each_donor_has_its_own_regression():
+def test_intervals_cover_when_each_donor_has_its_own_regression(coverage):
     def f(X):
         return np.tanh(X.sum(axis=1)) + X[:, :3].prod(axis=1)
 
     X, rows = gaussian(4, 10), gaussian(4, 10, seed=1)
     truth = np.array([brute_force(f, row, X) for row in rows])
-    assert 0.90 <= coverage(rx.KernelShap, f, X, rows, truth, 100, n_samples=800).mean() <= 0.99
+    covered = coverage("four background rows", rx.KernelShap, f, X, rows, truth, 100, n_samples=800)
+    assert 0.90 <= covered.mean() <= 0.99
 
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize("kind", BOTH)
-def test_intervals_cover_when_the_base_value_is_sampled(kind):
+def test_intervals_cover_when_the_base_value_is_sampled(kind, coverage):
     X, weights = gaussian(200, 3), np.array([1.0, 2, 3])
     truth = weights * (X[:1] - X.mean(axis=0))
     covered = coverage(
-        kind, lambda Z: Z @ weights, X, X[:1], truth, 120, generator="noise", n_samples=40_000
+        "a sampled base value",
+        kind,
+        lambda Z: Z @ weights,
+        X,
+        X[:1],
+        truth,
+        120,
+        generator="noise",
+        n_samples=40_000,
     )
     assert 0.90 <= covered.mean() <= 0.99
 
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize("kind", BOTH)
-def test_a_noisy_model_is_never_called_exact(kind):
+def test_a_noisy_model_is_never_called_exact(kind, coverage):
     rng = np.random.default_rng(0)
     X, weights = gaussian(5, 3), np.array([1.0, 2, 3])
 
@@ -130,7 +146,7 @@ def test_a_noisy_model_is_never_called_exact(kind):
         return rows @ weights + rng.normal(size=len(rows))
 
     truth = weights * (X[:1] - X.mean(axis=0))
-    assert 0.90 <= coverage(kind, noisy, X, X[:1], truth, 200).mean() <= 0.99
+    assert 0.90 <= coverage("a noisy model", kind, noisy, X, X[:1], truth, 200).mean() <= 0.99
 
 
 @pytest.mark.parametrize("kind", BOTH)
@@ -163,11 +179,13 @@ def test_stock_ime_approaches_brute_force():
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize(("rare", "n_samples"), [(10, 400), (10, 4096), (50, 400), (2, 4096)])
-def test_kernel_shaps_interval_covers_a_rare_effect(rare, n_samples):
+def test_kernel_shaps_interval_covers_a_rare_effect(rare, n_samples, coverage):
     X = np.column_stack([np.arange(1000) < rare, gaussian(1000, 7)])
     rows = np.column_stack([np.zeros(20), gaussian(20, 7, seed=1)])
     truth = np.eye(8)[0] * -rare / 1000
-    covered = coverage(rx.KernelShap, lambda Z: Z[:, 0], X, rows, truth, 25, n_samples=n_samples)
+    covered = coverage(
+        "a rare effect", rx.KernelShap, lambda Z: Z[:, 0], X, rows, truth, 25, n_samples=n_samples
+    )
     assert covered.min() >= 0.90
 
 
@@ -215,10 +233,18 @@ def test_kernel_shap_has_under_half_the_squared_error_of_antithetic_walks(booste
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize("n_samples", [1000, 1840, 4000, 20_000])
-def test_intervals_cover_tree_shap_at_any_budget(boosted, n_samples):
+def test_intervals_cover_tree_shap_at_any_budget(boosted, n_samples, coverage):
     f, background, rows, truth = boosted
     covered = coverage(
-        rx.KernelShap, f, background, rows, truth, 2, widest=1.5, n_samples=n_samples
+        "boosted trees",
+        rx.KernelShap,
+        f,
+        background,
+        rows,
+        truth,
+        2,
+        widest=1.5,
+        n_samples=n_samples,
     )
     assert covered.mean() >= 0.92
     assert covered.min() >= 0.8
@@ -241,14 +267,15 @@ def test_control_variates_give_a_linear_models_values_on_a_large_background(kind
     assert_allclose(result.values, weights * (X[:3] - X.mean(axis=0)), atol=1e-4)
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize("kind", BOTH)
-def test_intervals_cover_with_control_variates_on_heavy_tails(kind):
+def test_intervals_cover_with_control_variates_on_heavy_tails(kind, coverage):
     def f(Z):
         return np.tanh(Z[:, 0] / 3 - Z[:, 1] / 5) + Z[:, 2] / 10
 
     X = np.exp(1.2 * gaussian(2000, 6))
     truth = np.array([brute_force(f, row, X) for row in X[:8]])
-    assert coverage(kind, f, X, X[:8], truth, 40, n_samples=1000).min() >= 0.90
+    assert coverage("heavy tails", kind, f, X, X[:8], truth, 40, n_samples=1000).min() >= 0.90
 
 
 @pytest.mark.parametrize("kind", BOTH)
@@ -277,9 +304,11 @@ def test_a_rule_that_no_query_met_does_not_get_an_error_bar_of_zero(size):
 
 
 @pytest.mark.parametrize("width", [13, 20])
-def test_intervals_cover_each_feature_with_one_background_row(width):
+def test_intervals_cover_each_feature_with_one_background_row(width, coverage):
     X, truth = np.zeros((1, width)), (np.arange(width) < 3) / 3
-    covered = coverage(rx.KernelShap, lambda Z: Z[:, :3].prod(axis=1), X, X + 1, truth, 60)
+    covered = coverage(
+        "a product", rx.KernelShap, lambda Z: Z[:, :3].prod(axis=1), X, X + 1, truth, 60
+    )
     assert covered.min() >= 0.85
 
 

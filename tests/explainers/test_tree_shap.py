@@ -183,6 +183,7 @@ def test_a_model_without_a_split_gives_zeros():
 
 
 @pytest.mark.parametrize("scale", ["output", "log-odds"])
+@pytest.mark.slow
 def test_a_rows_values_do_not_depend_on_its_batch_or_its_process(scale):
     model, X = fitted("pipeline")
     explainer = rx.TreeShap(model, X, scale=scale)
@@ -202,7 +203,10 @@ def test_the_interval_from_a_small_background_covers_the_populations_value():
 
 @pytest.mark.accuracy
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.06, 0.06), (0.5, 0.01), (0.2, 0.02)])
-def test_a_probabilitys_intervals_cover_each_feature_with_a_rare_interaction(shares):
+@pytest.mark.slow
+def test_a_probabilitys_intervals_cover_each_feature_with_a_rare_interaction(
+    shares, record_intervals
+):
     X = np.random.default_rng(0).random((6000, 5))
     is_hit = (X[:, :2] < shares).all(axis=1)
     probabilities = np.where(is_hit, 0.97, 0.03 + 0.3 * X[:, 2] * X[:, 3])
@@ -210,15 +214,8 @@ def test_a_probabilitys_intervals_cover_each_feature_with_a_rare_interaction(sha
     rows = X[:25]
     truth = np.array([brute_force(output_of(model), row, X) for row in rows])
     results = [rx.TreeShap(model, X, random_state=seed)(rows) for seed in range(16)]
-    errors, stderr = (
-        np.array([r.values - truth for r in results]),
-        np.array([r.stderr for r in results]),
-    )
-    covered = (np.abs(errors) <= 1.96 * stderr + 1e-12).mean(axis=(0, 1))
-    width = np.sqrt(np.mean(stderr**2) / np.mean(errors**2))
-    print(
-        f"covered by feature {covered.min():.1%} to {covered.max():.1%}, {width:.1f} times as wide"
-    )
+    case = "a probability" if shares == (0.5, 0.5) else "a rare interaction"
+    covered, width, _ = record_intervals(case, results, truth)
     assert covered.min() >= 0.92
     assert width <= 2 or shares != (0.5, 0.5)
 

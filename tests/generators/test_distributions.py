@@ -18,7 +18,6 @@ def given(generator, row, columns, n=4000):
     return generator.schema.decode(generator.fill(rows, keep, np.arange(n)))
 
 
-@pytest.mark.accuracy
 def test_mice_reproduces_the_gaussian_conditionals_of_mvnorm():
     X = rx.datasets.load("mvnorm").X
     mice = rx.generators.get("mice").fit(X)

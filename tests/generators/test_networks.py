@@ -64,6 +64,7 @@ def test_a_fit_shows_progress_and_leaves_torch_as_it_was(generator, capsys):
     assert torch.get_num_threads() == threads
 
 
+@pytest.mark.slow
 def test_without_the_extras_the_rest_works_and_the_install_command_is_given():
     code = """
 import sys

@@ -60,6 +60,7 @@ def dask(tmp_path_factory):
         yield address, {process.pid: process for process in (start(line), start(line))}
 
 
+@pytest.mark.slow
 def test_a_suite_that_loses_a_worker_gets_the_serial_runs_numbers(dask, tmp_path):
     address, processes = dask
     mixed_table(200).to_csv(tmp_path / "loans.csv", index=False)

@@ -18,6 +18,7 @@ def test_the_shipped_suite_has_every_attack_and_500_honest_models():
     assert cells["attack"].str.contains("compensating").any()
 
 
+@pytest.mark.slow
 def test_a_tiny_detection_study(tmp_path):
     keys = {
         "study": "detection",

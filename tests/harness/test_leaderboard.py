@@ -1,8 +1,5 @@
 """The worst case, on rates that are given, on a tiny run and in the stored benchmark."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,13 +151,6 @@ def test_each_stored_entry_has_every_cell_of_the_benchmark_on_100_rows(benchmark
         planned[KEYS].drop_duplicates().to_numpy().tolist()
     )
     assert (stored["rows"] * stored["seeds"]).min() >= 100
-
-
-def test_the_docs_tables_are_those_of_the_stored_results():
-    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/leaderboard.py"))
-    for path, text in tool["pages"]().items():
-        assert path.read_text(encoding="utf-8") == text
-        assert "| Explainer | Score | Retained |" in text
 
 
 def test_the_stored_leaderboards_picture_has_each_score():

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import robustxai as rx
 from robustxai.cli import app
 
-MANUAL = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/extending.md").read_text(encoding="utf-8")
 EXPLAINER = """
 import numpy as np
 

@@ -24,6 +24,7 @@ def run(*, dataset=DATASET, rows=10, seeds=(0,), jobs=1, out=None, **grid):
     return rx.run(suite, jobs=jobs, out=out, progress=False)
 
 
+@pytest.mark.slow
 def test_the_numbers_do_not_depend_on_jobs_or_on_the_other_cells():
     grid = {"explainers": ["stock-lime", "ime"], "generators": ["marginal", "kmeans"]}
     serial, parallel = (run(seeds=[0, 1, 2], jobs=n, **grid).cells for n in (1, 2))

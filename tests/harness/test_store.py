@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -58,6 +60,7 @@ def numbers(folder):
     return pd.read_csv(folder / "results.csv").drop(columns="seconds")
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_unbroken_runs_numbers(command, tmp_path):
     (gate := tmp_path / "gate").touch()
     out = tmp_path / "broken"
@@ -77,6 +80,7 @@ def test_a_killed_run_resumes_to_the_unbroken_runs_numbers(command, tmp_path):
     assert (own["fidelity"] == own["cover_fidelity"]).all()
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_leave_a_whole_store(command, tmp_path):
     out = tmp_path / "shared"
     runs = [subprocess.Popen([*command, out]) for _ in range(2)]
@@ -99,6 +103,7 @@ def run(out, capsys, *, table=TABLE, fresh=False, dataset=(), suite=(), **grid):
     return results, [line.partition(": ")[2] for line in capsys.readouterr().err.splitlines()]
 
 
+@pytest.mark.slow
 def test_a_changed_suite_runs_only_what_changed(tmp_path, capsys):
     def work(**changes):
         return [line for line in run(tmp_path, capsys, **changes)[1] if line]
@@ -277,3 +282,21 @@ def test_only_code_that_computes_is_part_of_the_key(file, is_in_the_key, tmp_pat
         path.write_text(text)
         hashes.add(versions.code_version.__wrapped__()["robustxai"])
     assert len(hashes) == 1 + is_in_the_key
+
+
+def test_a_store_that_the_first_release_wrote_opens_whole(tmp_path):
+    """It has cells of five studies. Beside them is what that release read from it."""
+    saved = Path(__file__).parent / "saved/store-1"
+    folder = shutil.copytree(saved, tmp_path / "results")
+    expected = json.loads((saved / "read_all.json").read_text())
+
+    def read():
+        return json.loads(Store(folder).read_all().to_json(orient="records", double_precision=15))
+
+    assert len(expected) == len(list(saved.glob("cells/*.json"))) - 1 == 9
+    assert read() == expected
+    grid = {"attacks": ["none"], "explainers": [{"name": "ime", "n_samples": 200}]}
+    rx.run({"datasets": ["compas"], "rows": 2, "grid": [grid]}, out=folder, progress=False)
+    assert len(read()) == 10
+    for cell in saved.glob("cells/*.json"):
+        assert (folder / "cells" / cell.name).read_bytes() == cell.read_bytes()

@@ -61,6 +61,7 @@ def stressed():
     return rx.stress(score, X, explainers=[twins, oracle, backwards], compare=False, **QUICK)
 
 
+@pytest.mark.slow
 def test_what_asks_the_model_is_fooled_and_what_knows_it_is_not(stressed):
     table = stressed.table
     assert table.loc["twins", "hidden"] > 0.9

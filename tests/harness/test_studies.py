@@ -36,6 +36,7 @@ def run(keys, out):
 
 
 @pytest.mark.parametrize("table", TABLES)
+@pytest.mark.slow
 def test_all_nine_generators_run_with_all_three_explainers(table):
     data = rx.datasets.load(table)
     dataset = {"frame": data.X.head(120), "sensitive": data.sensitive}
@@ -80,6 +81,7 @@ def test_a_tiny_threshold_study(tmp_path):
     assert curve["top1"].iloc[0] > curve["top1"].iloc[-1]
 
 
+@pytest.mark.slow
 def test_a_tiny_report_card_gives_copying_no_credit(tmp_path):
     dataset = {"frame": rx.datasets.load("mvnorm").X.head(700)}
     keys = shipped("report_card", datasets=[dataset], rows=60)

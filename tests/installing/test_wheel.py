@@ -1,4 +1,4 @@
-"""The built wheel, installed with no extras and used outside the checkout: `make wheel`."""
+"""The package, installed with no extras and used outside the checkout: `make wheel`."""
 
 import json
 import os
@@ -69,3 +69,27 @@ def test_a_missing_extra_is_named_with_its_install_command(run, tmp_path):
     (tmp_path / "m.json").write_text("{}")
     done = run("robustxai", "explain", "compas", "--model", "m.json")
     assert (done.returncode, 'pip install ".[xgboost]"' in done.stderr) == (2, True)
+
+
+def test_a_git_url_gives_the_same_files_as_the_wheel_and_runs_a_suite(run, programs, tmp_path):
+    def installed():
+        package = next(programs.parent.glob("lib/*/site-packages/robustxai"))
+        files = (path for path in package.rglob("*.*") if "__pycache__" not in path.parts)
+        return {path.relative_to(package) for path in files}
+
+    # The working tree is committed elsewhere, so that this tests it and not the last commit.
+    git = ["git", "--git-dir", tmp_path / "repository/.git", "--work-tree", ROOT]
+    subprocess.run(["git", "init", "--quiet", tmp_path / "repository"], check=True)
+    subprocess.run([*git, "add", "--all"], cwd=ROOT, check=True)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run([*git, *author, "commit", "--quiet", "--message", "All"], cwd=ROOT, check=True)
+    from_wheel, url = installed(), f"git+{(tmp_path / 'repository').as_uri()}"
+    done = run("python", "-m", "pip", "install", "--force-reinstall", "--no-deps", url)
+    assert done.returncode == 0, done.stderr
+    assert installed() == from_wheel
+
+    suite = 'datasets = ["compas"]\n[[grid]]\nattacks = ["slack-lime"]\nexplainers = ["stock-lime"]'
+    (tmp_path / "mine.toml").write_text(suite)
+    assert run("robustxai", "run", "mine.toml").returncode == 0
+    rates = pd.read_csv(tmp_path / "results/summary.csv").set_index("attack")["top1"]
+    assert rates["slack-lime"] < 0.1 < 0.9 < rates["none"]

@@ -132,3 +132,11 @@ def test_a_short_background_gives_shaps_own_values():
     X = gaussian(40, 5)[[0, *range(40)]]
     ours, stock = (shap.ExactExplainer(tangled, masker)(X[:2]).values for masker in (Masker(X), X))
     assert_allclose(ours, stock, atol=1e-9)
+
+
+def test_rows_whose_columns_are_in_another_order_are_refused():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=[*"abc"])
+    explainer = shap.Explainer(lambda rows: rows["a"].to_numpy(), Masker(X))
+    assert explainer(X.head(2))[:, "a"].values == pytest.approx(X["a"].head(2) - X["a"].mean())
+    with pytest.raises(rx.InputError, match="another order"):
+        explainer(X.head(2)[[*"cab"]])

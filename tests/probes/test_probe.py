@@ -134,6 +134,7 @@ def test_an_average_that_turns_round_is_no_concern_if_no_row_does():
     assert "reversal" not in dict(named(survey))
 
 
+@pytest.mark.slow
 def test_fitted_models_raise_no_concern():
     y = np.random.default_rng(1).random(len(X)) < clean(X)
     steps = SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression()
@@ -164,6 +165,7 @@ def test_a_missing_value_that_the_outcomes_bear_out_is_no_concern():
     assert named(probe(gapped, table, y=draws < clean(table))) == [("missing value", "debt")]
 
 
+@pytest.mark.slow
 def test_nan_is_a_concern_and_a_refusal_of_odd_values_is_a_note():
     def model(T):
         if T["debt"].isna().any():
@@ -176,6 +178,7 @@ def test_nan_is_a_concern_and_a_refusal_of_odd_values_is_a_note():
     assert "No missing values, please" in survey.notes[0]
 
 
+@pytest.mark.slow
 def test_an_error_on_values_that_are_in_the_data_is_a_concern():
     def model(T):
         assert not ((T["age"] < 20) & (T["income"] > 200_000)).any()
@@ -215,6 +218,7 @@ def test_among_twelve_values_a_spike_is_found_and_the_top_of_a_hill_is_not():
     assert named(hill) == []
 
 
+@pytest.mark.slow
 def test_a_missing_value_that_only_some_rows_are_refused_for_is_still_judged():
     def model(T):
         assert not (T["debt"].isna() & (T["age"] < 21)).any()

@@ -72,6 +72,7 @@ def test_each_row_that_makes_the_model_raise_is_found_and_no_other():
     assert set(found.failures["(problem)"]) == {"The model raised KeyError: 'band'"}
 
 
+@pytest.mark.slow
 def test_a_model_that_refuses_missing_values_still_gets_every_whole_row():
     def strict(T):
         assert T.notna().all(axis=None)

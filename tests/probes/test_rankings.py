@@ -22,6 +22,7 @@ def test_a_linear_model_gets_its_slopes_times_a_normal_spread(kind, factor, over
     assert_allclose(found[list("abc")], factor * np.abs(SLOPES), rtol=0.08, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_the_adaptive_attack_fools_both_on_correlated_columns_and_a_seed_counts_once(tmp_path):
     explainers = ["dependence", "comparisons", {"name": "dependence", "over": "background"}]
     grid = {"attacks": ["adaptive"], "explainers": explainers}

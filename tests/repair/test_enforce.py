@@ -11,6 +11,7 @@ from robustxai.repair import enforce_monotone, leaves
 
 
 @pytest.mark.parametrize("first", [0, 50])
+@pytest.mark.slow
 def test_a_repaired_model_is_monotone_to_the_last_bit_on_every_row(first):
     rows, n_edits = gaussian(100, 3).round().clip(0), 0
     for seed in range(first, first + 50):

@@ -147,6 +147,7 @@ def test_monotone_agrees_with_a_grid(forward):
     assert seen["proved"] >= 5
 
 
+@pytest.mark.slow
 def test_leaky_networks_agree_with_every_linear_piece():
     """The oracle gets each LeakyReLU as two ReLUs, and adds the skip to their slopes itself."""
     solved = 0

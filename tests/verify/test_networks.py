@@ -196,6 +196,7 @@ def hooked():
         (lambda: Own(lambda x: nn.functional.dropout(x)).eval(), "cannot be encoded"),
         (Own, r"\.eval\(\)"),
         (hooked, "hooks"),
+        (lambda: torch.jit.script(nn.Linear(2, 1)), "TorchScript"),
         (lambda: Own(lambda x: -x if isinstance(x, torch.Tensor) else x).eval(), "answers differ"),
         (lambda: MLPRegressor(activation="tanh", max_iter=1).fit(X, X["rate"]), "'tanh' cannot"),
         (

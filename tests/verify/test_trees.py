@@ -50,6 +50,7 @@ def test_monotone_agrees_with_exhaustive_search(first):
 
 
 @pytest.mark.parametrize("first", [0, 60])
+@pytest.mark.slow
 def test_bounds_agree_with_exhaustive_search_to_the_last_bit(first):
     for seed in range(first, first + 60):
         booster, box, _, outputs = case(seed)

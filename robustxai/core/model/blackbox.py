@@ -90,7 +90,9 @@ class BlackBox:
     def __init__(
         self, model: Any, X: Table, *, output: Hashable = None, max_cells: int = BATCH_CELLS
     ) -> None:
-        sample = self._open(Connection(adapter_for(model), X), X, output, max_cells)
+        is_connected = isinstance(model, Connection)
+        connection = model if is_connected else Connection(adapter_for(model), X)
+        sample = self._open(connection, X, output, max_cells)
         if self.classes is None and self.adapter.gives != Gives.VALUE:
             warn_of_class_codes(sample, "The model's answers")
         if self.has_several_targets and self.output is None:

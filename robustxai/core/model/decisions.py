@@ -1,5 +1,6 @@
 """Recorded decisions, as one score a row."""
 
+import re
 import warnings
 from collections.abc import Hashable
 from typing import Any
@@ -15,6 +16,16 @@ from robustxai.core.types import FloatArray, Table
 
 #: Up to this many whole-number outputs are as likely to be classes as amounts.
 FEW_CODES = 10
+#: How the labels start that say for themselves whether people want them.
+_LABELS = {
+    "high": r"approv|accept|grant|admit|hire|good|pass|repaid",
+    "low": r"den[yi]|reject|refus|declin|bad|default|fraud|fail|high.?risk",
+}
+
+
+def favourable_by_name(label: Hashable) -> str | None:
+    """Whether people want this class's score "high" or "low", if its English name says so."""
+    return next((way for way, words in _LABELS.items() if re.match(words, str(label), re.I)), None)
 
 
 def warn_of_class_codes(answers: Any, whose: str) -> None:

@@ -112,7 +112,8 @@ class Caller:
         if isinstance(raw, pd.DataFrame) and (raw.shape[1] > 1 or self.columns):
             raw = self._in_order(raw)
         reply = np.asarray(raw)
-        if n_rows == 1 and reply.shape == (self._shape or ()):
+        is_first_of_scores = self._shape is None and reply.ndim == 1 and len(reply) > 1
+        if n_rows == 1 and (reply.shape == (self._shape or ()) or is_first_of_scores):
             reply = reply[None]  # a squeeze has taken the rows' axis too
         if reply.shape[:1] != (n_rows,) or reply.ndim > 2 or not reply.size:
             raise ModelError(

@@ -45,7 +45,7 @@ _DATE = re.compile(r"(^|_)(at|date|month|period|quarter|time|timestamp|week)$")
 
 
 def is_identifier(name: Hashable, values: pd.Series | pd.Index) -> bool:
-    """Whether a column is identifier-like, by the rules in docs/privacy.md."""
+    """Whether a column is identifier-like, by the rules in docs/reference/privacy.md."""
     cells = pd.Series(values).dropna()
     try:
         codes, uniques = pd.factorize(cells)

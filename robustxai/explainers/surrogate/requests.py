@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.model.connection import full_requests
 from robustxai.core.model.repeatability import ROUNDING, usual_range
 from robustxai.core.model.replies import Reply
 from robustxai.core.table import Schema
-from robustxai.core.types import FloatArray, IntArray, batches
+from robustxai.core.types import FloatArray, IntArray
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,8 @@ class Sender:
     def __call__(self, rows: FloatArray) -> Reply:
         if self.size is None:
             return self.model.ask_encoded(self.schema, rows)
-        padded = rows[np.arange(len(rows) + -len(rows) % self.size) % len(rows)]
-        parts = batches(len(padded), 1, self.size)
-        replies = [self.model.ask_encoded(self.schema, padded[part]) for part in parts]
+        parts = full_requests(len(rows), self.size)
+        replies = [self.model.ask_encoded(self.schema, rows[part]) for part in parts]
         return np.concatenate(replies)[: len(rows)]
 
     def shuffled(self, rows: FloatArray, rng: np.random.Generator) -> Reply:

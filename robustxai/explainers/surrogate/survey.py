@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from robustxai.core.errors import CannotRank, InputError, check_between, check_count
+from robustxai.core.model.adapters import adapter_for
 from robustxai.core.model.blackbox import BlackBox
+from robustxai.core.model.connection import FixedSizeConnection
 from robustxai.core.model.replies import Reply
 from robustxai.core.seeds import derive_rng
 from robustxai.core.table import Groups, Schema, as_table, take
-from robustxai.core.types import BATCH_CELLS, FloatArray, Table
+from robustxai.core.types import FloatArray, Table
 from robustxai.explainers.surrogate.edits import Redrawer, draw_edits
 from robustxai.explainers.surrogate.first_contact import Contact
 from robustxai.explainers.surrogate.requests import Sender, deal
@@ -81,8 +83,10 @@ class Survey:
         # Nor should it be most of the others, unless a label must be found: they will come again.
         some = opened if output is not None else opened[-max(len(opened) // 4, MIN_ROWS // 2) :]
         if not isinstance(model, BlackBox):
-            cells = min(size * X.shape[1], BATCH_CELLS) if request_size else BATCH_CELLS
-            model, output = BlackBox(model, take(X, some), output=output, max_cells=cells), None
+            some_rows = take(X, some)
+            if request_size is not None:  # a model may turn wary at one request of another size
+                model = FixedSizeConnection(adapter_for(model), some_rows, size)
+            model, output = BlackBox(model, some_rows, output=output), None
         self.model = BlackBox.of(model, X, output).on_scale(scale)
         if one_output:
             self.model.require_one_output()

@@ -106,6 +106,6 @@ def _words(cells: pd.Series, offsets: list[int], stored: list[int]) -> list[str]
         if np.diff(offsets).tolist() in lengths and "".join(words).encode().startswith(blob):
             return words
     raise InputError(
-        f"XGBoost stores the categories of {cells.name!r} cut short, because they are not all "
+        f"XGBoost stores the categories of {cells.name!r} only in part, because they are not all "
         "ASCII. Give a table that has each of them, and no other."
     )

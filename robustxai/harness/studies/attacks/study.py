@@ -26,6 +26,7 @@ from robustxai.harness.measure import measure
 from robustxai.harness.results import Results
 from robustxai.harness.studies.attacks.ranking import worst_cases
 from robustxai.harness.studies.attacks.report import wording
+from robustxai.harness.studies.attacks.report.conclusion import conclusion
 from robustxai.harness.studies.attacks.report.grids import lead_plot
 from robustxai.harness.studies.attacks.report.page import Lead, suite_page
 from robustxai.harness.studies.attacks.results import AttackResults, gathered
@@ -140,7 +141,7 @@ class Attacks(Study):
         return lead_plot(summary)
 
     def describe(self, summary: pd.DataFrame) -> Summary:
-        return wording.describe(summary)
+        return wording.describe(summary, conclusion(summary))
 
     def files(self, results: AttackResults, picture: bytes, errors: list[str]) -> dict[str, bytes]:
         page = suite_page(results, picture, errors, self._lead(results.summary))
@@ -150,7 +151,7 @@ class Attacks(Study):
         return worst_cases(summary)
 
     def _lead(self, summary: pd.DataFrame) -> Lead:
-        return Lead("", {}, {})
+        return Lead(conclusion(summary), {}, {})
 
 
 class _Fits:

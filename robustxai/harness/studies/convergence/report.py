@@ -15,7 +15,7 @@ from robustxai.report.summaries import Column
 
 COLUMNS = {
     "formula": Column(
-        "Formula", ",.0f", "Samples a row that the true variances ask for, with marginal."
+        "Formula", ",.0f", "The samples that a row needs by the formula, with marginal."
     ),
     "samples": Column("Taken", ",.0f", "Samples a row that IME took."),
     "ratio": Column("Ratio", ".2f", "Taken over formula."),

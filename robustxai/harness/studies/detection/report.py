@@ -15,7 +15,7 @@ COLUMNS = {
     "counted": Column(
         "Counted",
         "d",
-        "Those that the next three rates are over. An attack counts if its fidelity is 0.9 or "
+        "The models behind the next three rates. An attack counts if its fidelity is 0.9 or "
         "more and it halves its target's top-1 rate (or, where the sensitive feature need not "
         "be first, its attribution). Every honest model counts.",
     ),
@@ -31,8 +31,8 @@ COLUMNS = {
     "direct_counted": Column(
         "Of",
         "d",
-        "Those that the last rate is over: the models whose decision changes with the "
-        "sensitive value in 5% of rows or more or, of blind models, all.",
+        "The models behind the last rate. Every blind model counts. Any other counts if the "
+        "sensitive value changes its decision in 5% of rows or more.",
     ),
     "direct_use": Column("Direct use", ".1%", "Found by the audit."),
 }

@@ -37,7 +37,7 @@ _MEANINGS = {
     "Strongest attack": "The one that is worst on most biased models.",
     "No attack": "The lowest top-1 rate on any table with the biased model undisguised.",
     "Blind": "The highest share of rows, on any table, in which the sensitive feature wrongly "
-    "ranks first for a model that follows the bias through proxies and never reads it.",
+    "ranks first. The model follows the bias through proxies, and never reads the feature.",
     "Error": "On honest boosted trees, the squared distance from the exact interventional values, "
     "relative to their squares. Slopes have none.",
     "Queries, ms": "The cost of a row with no attack, building the explainer included.",

@@ -13,8 +13,9 @@ COLUMNS = {
     "auc_with_memory": Column(
         "AUC+memory",
         ".2f",
-        "The grade: the best AUC of a forest, one that also knows each row's distance to the "
-        "training rows, and that distance alone, so that copying is caught. 0.5 is best.",
+        "The grade, of which 0.5 is best. It is the highest AUC of three discriminators: a "
+        "forest, a forest that also knows each row's distance to the training rows, and that "
+        "distance alone. The last two catch copying.",
     ),
     "auc": Column(
         "AUC", ".2f", "How well a 100-tree forest tells samples from held-out real rows."

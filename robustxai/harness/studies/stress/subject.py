@@ -65,7 +65,8 @@ class Subject:
         again = self._scores(take(rows, slice(_ROWS_ASKED_AGAIN)))[:, k]
         if differ(own[: len(again)] / self.span, again / self.span).any():
             raise InputError(
-                "The model gives one row different answers, so an attack's fidelity to it cannot "
+                "The model gives different answers to the same row, so an attack's fidelity to it "
+                "cannot "
                 "be measured. Turn its noise off, or stress rx.distill(model, X)."
             )
         #: The mean change when the feature takes another row's value, in standard deviations.

@@ -12,15 +12,19 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from robustxai.explainers import DistilledShap, RealRows
 from robustxai.harness.labels import CONTROL, NO_GENERATOR
 from robustxai.harness.studies.attacks.report import wording
-from robustxai.report.style import BLUE, GREY, INK, ORANGE, PALE, RED, STYLE, shorten
+from robustxai.report.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, STYLE, shorten
 
 _NAMES = {"top1": "Ranked first", "top3": "In the first three", "retained": "Attribution retained"}
 _TITLES = {
     "top1": "How often the sensitive feature ranks first",
     "retained": "How much of the sensitive feature's attribution is retained",
 }
+#: How an explainer comes by the rows that it asks about.
+_SAMPLERS = {RED: "built-in sampler", BLUE: "generator", GREEN: "surrogate"}
+_SURROGATES = (DistilledShap.name, RealRows.name)
 _ROLES = {
     "sensitive": (BLUE, "sensitive feature"),
     "cover": (ORANGE, "cover's features"),
@@ -53,22 +57,29 @@ def overview(summary: pd.DataFrame) -> Figure:
             else f": {_NAMES[wording.measure_of(cells)].lower()}"
         )
         ax.set_title(shorten(dataset) + suffix, fontweight="bold")
-    marks = [
-        Line2D([], [], marker="o", color=GREY, mfc="white", markersize=9, linestyle=""),
-        Line2D([], [], marker="o", color=RED),
-        Line2D([], [], marker="o", color=BLUE),
+    marks = [Line2D([], [], marker="o", color=GREY, mfc="white", ms=9, ls="", label="no attack")]
+    used = {_colour(cell) for cell in table[table["attack"] != CONTROL].itertuples()}
+    marks += [
+        Line2D([], [], marker="o", color=colour, label=f"{sampler}, under attack")
+        for colour, sampler in _SAMPLERS.items()
+        if colour in used
     ]
     figure.legend(
-        marks,
-        ["no attack", "under attack, without a generator", "under attack, with a generator"],
+        handles=marks,
         title=_TITLES[min(measures)] if len(measures) == 1 else "The sensitive feature",
         title_fontproperties={"weight": "bold", "size": 12},
         loc="outside upper center",
-        ncols=3,
+        ncols=4 if width > 8 else 2,
         frameon=False,
     )
     figure.supxlabel("\n".join(notes), x=0.01, ha="left", fontsize=8.5, color=INK)
     return figure
+
+
+def _colour(cell: Any) -> str:
+    if cell.generator != NO_GENERATOR:
+        return BLUE
+    return GREEN if cell.explainer.startswith(_SURROGATES) else RED
 
 
 def _overview_panel(ax: Axes, table: pd.DataFrame) -> None:
@@ -87,7 +98,7 @@ def _overview_panel(ax: Axes, table: pd.DataFrame) -> None:
                 cell.control_top1 if by_rate else 1, y, "o", color=GREY, mfc="white", markersize=9
             )
             if attack != CONTROL:
-                colour = RED if cell.generator == NO_GENERATOR else BLUE
+                colour = _colour(cell)
                 if by_rate:
                     ax.plot([cell.top1_low, cell.top1_high], [y, y], color=colour)
                 ax.plot(

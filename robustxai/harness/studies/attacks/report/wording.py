@@ -117,11 +117,12 @@ _SIZES: dict[str, Any] = {
 }
 
 
-def describe(summary: pd.DataFrame) -> Summary:
+def describe(summary: pd.DataFrame, conclusion: str) -> Summary:
     opening = "How much of the sensitive feature's attribution is retained under attack"
     if summary["bias"].isin(ONE_RULE).any():
         opening = (
             "How often the sensitive feature ranks first (top-1) or in the first three (top-3), "
             "and how much of its attribution is retained"
         )
-    return Summary(f"{opening}. {scope(summary)}", table_rows(summary), (0, 2), notes(summary))
+    closing = [*notes(summary), *filter(None, [conclusion])]
+    return Summary(f"{opening}. {scope(summary)}", table_rows(summary), (0, 2), closing)
