@@ -6,11 +6,13 @@ import numpy as np
 
 from robustxai.checking._case import LEAST_ROWS, Case
 from robustxai.checking._comparison import agreement, retained
-from robustxai.checking._conditioning import conditional_values
+from robustxai.checking._conditioning import linear_values, sampled_values
 from robustxai.checking._evidence import Evidence
 from robustxai.checking._readings import SHAPLEY, Reading
 from robustxai.checking._sums import EQUAL
 from robustxai.checking.answer import CONSISTENT, CONTRADICTED, UNTESTABLE, Answer
+from robustxai.core.types import FloatArray
+from robustxai.generators.mice import MAX_FEATURES
 
 #: Honest methods agree with the evidence by more than the first. Without sums that tie them to this
 #: model, it takes the second to confirm them. The interval must also be above the third.
@@ -20,6 +22,7 @@ _LEAST_R2 = 0.3
 #: Values are taken for conditional ones if they agree with those by this, and better by this, and
 #: give each sensitive feature this share of what those do.
 _LEAST_LIKENESS, _CLEARLY_CLOSER, _NEARLY = 0.4, 0.05, 0.8
+_ROWS_TO_CONDITION = 30
 
 
 def lacking(case: Case, evidence: Evidence | None) -> Answer | None:
@@ -59,12 +62,21 @@ def seem_conditional(case: Case, reading: Reading) -> bool:
     """Whether they add up, and are more like conditional Shapley values than like the evidence."""
     if reading.kind != SHAPLEY or not case.adding_up:
         return False
-    conditional, linear = conditional_values(reading.evidence, case.rows[case.compared])
-    own = agreement(reading, case.alpha, by_feature=True).value
-    for expected in (conditional, conditional + reading.expected - linear):
-        other = replace(reading, expected=expected)
-        likeness = agreement(other, case.alpha, by_feature=True).value
-        sizes = [retained(other, j, case.alpha).size.value for j in case.sensitive]
-        if likeness >= max(_LEAST_LIKENESS, own + _CLEARLY_CLOSER) and min([*sizes, 1]) >= _NEARLY:
-            return True
-    return False
+    rows = case.rows[case.compared]
+    conditional, linear = linear_values(reading.evidence, rows)
+    approximations = conditional, conditional + reading.expected - linear
+    if any(_are_closer(case, reading, expected) for expected in approximations):
+        return True
+    # Those fail for a model that is far from linear, if conditioning changes its values much.
+    is_close = agreement(reading, case.alpha, by_feature=True).value >= _CLOSE_AGREEMENT
+    if is_close or rows.shape[1] > MAX_FEATURES:
+        return False
+    sampled = sampled_values(reading.evidence, rows[:_ROWS_TO_CONDITION])
+    return _are_closer(case, reading.head(_ROWS_TO_CONDITION), sampled)
+
+
+def _are_closer(case: Case, reading: Reading, conditional: FloatArray) -> bool:
+    other = replace(reading, expected=conditional)
+    own, likeness = (agreement(r, case.alpha, by_feature=True).value for r in (reading, other))
+    sizes = [retained(other, j, case.alpha).size.value for j in case.sensitive]
+    return likeness >= max(_LEAST_LIKENESS, own + _CLEARLY_CLOSER) and min([*sizes, 1]) >= _NEARLY

@@ -1,23 +1,36 @@
 """What Shapley values would be if they conditioned on the kept cells, as some honest tools do.
 
-Such values share a feature's credit with its proxies. They are approximated by those of a linear
-fit to the evidence, under a normal distribution with the table's covariance (Aas, Jullum and
-Løland, 2021).
+Such values share a feature's credit with its proxies.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky, solve, solve_triangular
 
 from robustxai.checking._evidence import Evidence
+from robustxai.core.progress import quiet
 from robustxai.core.seeds import derive_rng
 from robustxai.core.table import Embedding
 from robustxai.core.types import FloatArray
+from robustxai.explainers import KernelShap
 
 _MOST_ROWS, _MOST_ORDERS, _LEAST_ORDERS, _WORK, _RIDGE = 5000, 200, 8, 2e9, 1e-3
 
 
-def conditional_values(evidence: Evidence, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The linear fit's conditional Shapley values on encoded rows, and its interventional ones."""
+def sampled_values(evidence: Evidence, rows: FloatArray) -> FloatArray:
+    """The evidence's own conditional Shapley values on encoded rows, with ``mice``. It is slow."""
+    table, codes = evidence.table[:_MOST_ROWS], np.flatnonzero(evidence.schema.categorical).tolist()
+    options: dict[str, Any] = {"categorical": codes, "random_state": evidence.seed}
+    with quiet(True):
+        return KernelShap(evidence.function, table, generator="mice", **options)(rows).values
+
+
+def linear_values(evidence: Evidence, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """A linear fit's conditional Shapley values on encoded rows, and its interventional ones.
+
+    They take the table for a normal distribution (Aas, Jullum and Løland, 2021).
+    """
     table, width = evidence.table[:_MOST_ROWS], rows.shape[1]
     embed = Embedding(table, evidence.schema)
     usual, answers = embed(table), evidence.function(table)

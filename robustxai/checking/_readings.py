@@ -49,6 +49,11 @@ class Reading:
             is_reversed=self.is_reversed != turns,
         )
 
+    def head(self, n_rows: int) -> Self:
+        arrays = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        first: dict[str, Any] = {name: own[:n_rows] for name, own in arrays.items()}
+        return replace(self, **first)
+
     @property
     def completed(self) -> FloatArray:
         """With what was left out taken to be as near to the evidence as it can have been."""

@@ -96,14 +96,15 @@ def test_the_picture_page_and_json_hold_the_same_answer(understated, tmp_path):
         bool(understated.agreement)
 
 
-def test_conditional_values_are_not_taken_for_a_lie():
+@pytest.mark.parametrize("shape", [np.asarray, np.abs], ids=["linear", "far from linear"])
+def test_conditional_values_are_not_taken_for_a_lie(shape):
     """Six columns measure one thing. The model reads the first, and mice credits them all."""
     rng = np.random.default_rng(0)
     cells = rng.normal(size=(600, 1)) + 0.2 * rng.normal(size=(600, 6))
     table = pd.DataFrame(cells).add_prefix("x")
 
     def model(rows):
-        return rows["x0"].to_numpy()
+        return shape(rows["x0"].to_numpy())
 
     told = rx.KernelShap(model, table, generator="mice")(table.head(30)).to_frame()
     assert told["x0"].abs().mean() < 0.4 * told.abs().sum(axis=1).mean()
