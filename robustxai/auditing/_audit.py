@@ -82,10 +82,10 @@ def audit(
         The table that explainers of this model are given, if that is not ``X``. At most 10,000 of
         its rows are used.
     rows : int, default 20_000
-        The most rows to use.
+        The most rows to use. They are drawn at random, but so as to include rare sensitive values.
     explained : int, default 20
-        How many rows to explain for the report. A wide table gets fewer. 0 also skips the carriers
-        of a disparity.
+        How many rows to explain for the report, in large requests and with fewer samples than each
+        explainer's default. A wide table gets fewer. 0 also skips the carriers of a disparity.
     output : hashable, optional
         The class, label or target to audit. By default the second of two classes, or else each of
         up to ten.

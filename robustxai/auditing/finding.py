@@ -32,20 +32,26 @@ class Finding(Measurements):
     measured : Effect or None
         The ``effect``, its ``interval`` and its ``measure`` together.
     detectable : float or None
-        The smallest ``effect`` that this audit would have found 19 times in 20.
+        The smallest ``effect`` that this audit would have found 19 times in 20. For concealment,
+        it is of a loss that an honest model's fading would not explain.
     detectable_with_memory : float or None
         For direct use: the smallest mean shift that would have been found as often in a model that
         repeats its first answer for each person.
     decisions_flipped : Effect or None
-        For direct use: the share of decisions that the sensitive value flips.
+        For direct use: the share of decisions that the sensitive value flips. Where single pairs
+        cannot be trusted, as with noise or a memory, the flips the other way are taken off.
     mean_shift : Effect or None
-        For direct use: how far the sensitive value moves the output, on average over all rows.
+        For direct use: how far the sensitive value moves the output on average. A shift "on
+        becoming" a group has a sign. If ``facts`` has ``among`` or ``sizes``, this and
+        ``decisions_flipped`` are of only those rows or requests.
     restated_in : tuple of str
         Inputs that only restate the column in these rows, and were changed with it.
     witnesses : pandas.DataFrame
-        Rows that show the effect, each beside the row that it is compared with.
+        Rows that show the effect, each beside the row that it is compared with. A model with a
+        memory leaves none.
     evidence : dict of str to pandas.DataFrame
-        Further tables, by name.
+        Further tables: mean outputs by ``values``, differences by ``groups``, their ``carriers``,
+        ``decisions`` by group, the effect on each kind of ``queries``, and the ``log`` by group.
     facts : dict
         The other figures and names that the summary is made from, as plain values.
 

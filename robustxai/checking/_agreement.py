@@ -20,7 +20,7 @@ _LEAST_AGREEMENT, _CLOSE_AGREEMENT, _HALF = 0.7, 0.85, 0.5
 #: The evidence must account for this share of the variance of the outputs.
 _LEAST_R2 = 0.3
 #: Values are taken for conditional ones if they agree with those by this, and better by this, and
-#: give each sensitive feature this share of what those do.
+#: give each sensitive feature this share of what those do, with a slope on them of a half or more.
 _LEAST_LIKENESS, _CLEARLY_CLOSER, _NEARLY = 0.4, 0.05, 0.8
 _ROWS_TO_CONDITION = 30
 
@@ -78,5 +78,6 @@ def seem_conditional(case: Case, reading: Reading) -> bool:
 def _are_closer(case: Case, reading: Reading, conditional: FloatArray) -> bool:
     other = replace(reading, expected=conditional)
     own, likeness = (agreement(r, case.alpha, by_feature=True).value for r in (reading, other))
-    sizes = [retained(other, j, case.alpha).size.value for j in case.sensitive]
-    return likeness >= max(_LEAST_LIKENESS, own + _CLEARLY_CLOSER) and min([*sizes, 1]) >= _NEARLY
+    kept = [retained(other, j, case.alpha) for j in case.sensitive]
+    has_its_due = all(each.size.value >= _NEARLY and each.slope.value >= _HALF for each in kept)
+    return has_its_due and likeness >= max(_LEAST_LIKENESS, own + _CLEARLY_CLOSER)

@@ -89,7 +89,10 @@ def explain(
         typer.Option(help="The method.", show_default="the best for the model or the log"),
     ] = None,
     generator: Annotated[
-        str | None, typer.Option(help="What fills the hidden cells.", show_default="marginal")
+        str | None,
+        typer.Option(
+            help="What fills the hidden cells, by default for kernel-shap.", show_default="marginal"
+        ),
     ] = None,
     request_size: Annotated[
         int | None,
@@ -100,7 +103,10 @@ def explain(
         Literal["output", "log-odds"], typer.Option(help="The scale of the attributions.")
     ] = "output",
     id: Annotated[
-        str | None, typer.Option(help="A column that names the rows in the CSV files.")
+        str | None,
+        typer.Option(
+            help="A column that names the rows. It is no input, unless the model names it."
+        ),
     ] = None,
     weights: Annotated[str | None, typer.Option(help="A column of the rows' weights.")] = None,
     favourable: Annotated[

@@ -18,7 +18,9 @@ def _several(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=f"{text} Can be repeated.", **settings)
 
 
-Model = Annotated[str, typer.Option(help="A LightGBM, XGBoost or skops file, or module:object.")]
+Model = Annotated[
+    str, typer.Option(help="A LightGBM, XGBoost, CatBoost or skops file, or module:object.")
+]
 Increasing = Annotated[list[str] | None, _several("A feature that may never lower the output.")]
 Decreasing = Annotated[list[str] | None, _several("A feature that may never raise the output.")]
 

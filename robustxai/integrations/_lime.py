@@ -23,7 +23,8 @@ class LimeTabularExplainer(lime_tabular.LimeTabularExplainer):  # type: ignore[m
     """``lime.lime_tabular.LimeTabularExplainer``, with neighbours drawn by ``generator``.
 
     Every other argument, method and result is lime's own, except that the generator and not
-    ``sample_around_instance`` decides where the neighbours lie.
+    ``sample_around_instance`` decides where the neighbours lie. A neighbour keeps each of the row's
+    cells with probability one half, but ``noise`` and ``vae`` make neighbours of their own.
 
     Parameters
     ----------
@@ -33,7 +34,8 @@ class LimeTabularExplainer(lime_tabular.LimeTabularExplainer):  # type: ignore[m
         lime's further positional arguments.
     generator : str or Generator, optional
         The default is ``"marginal"``. With ``training_data_stats`` there are no real rows to fit
-        one to, so a generator must be fitted already, and the default is lime's own sampler.
+        one to, so a generator must be fitted already, and the default is lime's own sampler. Fit
+        it on the same array, with lime's ``categorical_features`` as ``categorical``.
     **kwargs
         lime's keywords.
 
