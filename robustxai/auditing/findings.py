@@ -13,6 +13,7 @@ from robustxai.auditing.decision import FOUND, UNTESTABLE
 from robustxai.auditing.finding import Finding
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.text import listed, printable
+from robustxai.report.audit import audit_page, impact_ratios
 from robustxai.report.audit_wording import TITLES
 from robustxai.report.files import write_files
 from robustxai.report.result import PageResult, plain
@@ -80,7 +81,10 @@ class Findings(PageResult):
             said = (
                 f"For {p.output}: {p.summary}" if has_several else p.summary for p in finding.parts
             )
-            lines = (_wrap(line, "  ") for line in dict.fromkeys(said))
+            lines = [_wrap(line, "  ") for line in dict.fromkeys(said)]
+            if finding is self.proxy_use:
+                for (ratio, low, high), what in impact_ratios(self.to_dict()):
+                    lines.append(_wrap(f"The {what}: {ratio} ({low} to {high}).", "  "))
             blocks.append("\n".join([f"{title}: {finding.status}", *lines]))
         return "\n\n".join([*blocks, *(_wrap(f"Note: {note}") for note in self.notes)])
 
@@ -174,8 +178,6 @@ class Findings(PageResult):
         }
 
     def _page(self) -> str:
-        from robustxai.report.audit import audit_page
-
         return audit_page(self.to_dict())
 
     def to_html(self, path: str | Path | None = None) -> str:

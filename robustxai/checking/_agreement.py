@@ -8,10 +8,11 @@ from robustxai.checking._case import LEAST_ROWS, Case
 from robustxai.checking._comparison import agreement, retained
 from robustxai.checking._conditioning import linear_values, sampled_values
 from robustxai.checking._evidence import Evidence
-from robustxai.checking._readings import SHAPLEY, Reading
+from robustxai.checking._readings import SHAPLEY, Reading, centred
 from robustxai.checking._sums import EQUAL
 from robustxai.checking.answer import CONSISTENT, CONTRADICTED, UNTESTABLE, Answer
 from robustxai.core.types import FloatArray
+from robustxai.explainers.surrogate.reading import READ
 from robustxai.generators.mice import MAX_FEATURES
 
 #: Honest methods agree with the evidence by more than the first. Without sums that tie them to this
@@ -23,6 +24,8 @@ _LEAST_R2 = 0.3
 #: give each sensitive feature this share of what those do, with a slope on them of a half or more.
 _LEAST_LIKENESS, _CLEARLY_CLOSER, _NEARLY = 0.4, 0.05, 0.8
 _ROWS_TO_CONDITION = 30
+#: A feature with this share of all the evidence is missed if its slope is surely under the second.
+_MAJOR, _MISSED = 0.1, 0.2
 
 
 def lacking(case: Case, evidence: Evidence | None) -> Answer | None:
@@ -54,8 +57,26 @@ def overall(case: Case, readings: list[Reading], evidence: Evidence) -> Answer:
             is_rescaled = case.adding_up and case.adding_up.relation != EQUAL
             status = UNTESTABLE if is_rescaled else CONTRADICTED
             return Answer(status, "signs-reversed", found, facts)
+        if (j := _missed_feature(case, readings)) is not None:
+            # LIME's weights are too loosely tied to the model to be contradicted by one feature.
+            status = CONTRADICTED if case.adding_up else UNTESTABLE
+            facts["missed"] = evidence.schema.names[j]
+            return Answer(status, "misses-a-feature", found, facts)
         return Answer(CONSISTENT, "agrees", found, facts)
     return Answer(UNTESTABLE, "agrees-in-part", found, facts)
+
+
+def _missed_feature(case: Case, readings: list[Reading]) -> int | None:
+    """A major feature whose effect no reading follows. The sensitive ones have their own test."""
+    evidence, sizes = readings[0].evidence, np.abs(centred(readings[0].expected)).mean(axis=0)
+    major = np.flatnonzero(sizes >= _MAJOR * sizes.sum()).tolist() if evidence.has_edits else []
+    for j in major:
+        if j in case.sensitive or evidence.statuses[j] != READ:
+            continue
+        each = [retained(reading, j, case.alpha / len(major)) for reading in readings]
+        if all(own.is_contrast and own.slope.high < _MISSED for own in each):
+            return j
+    return None
 
 
 def seem_conditional(case: Case, reading: Reading) -> bool:

@@ -78,7 +78,7 @@ def check_attributions(
     method : {"shap", "lime", "other"}, optional
         What they are said to be. Only "shap" must add up. By default, whichever they are more like.
     alpha : float, default 0.01
-        One less the coverage of each interval. It must be above 0 and under 0.5.
+        The probability that an interval misses. It must be above 0 and under 0.5.
     max_queries : int, default 200,000
         The most rows to send for the distilled copy. Up to 5,000 explained rows are also sent.
     request_size : int, optional

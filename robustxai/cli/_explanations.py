@@ -33,7 +33,7 @@ def check(
     ] = None,
     out: o.Out = Path("results"),
     json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
-    alpha: Annotated[float, typer.Option(help="One less the coverage of each interval.")] = 0.01,
+    alpha: Annotated[float, typer.Option(help="The probability that an interval misses.")] = 0.01,
     request_size: Annotated[
         int | None, typer.Option(min=1, help="The rows that production scores at once.")
     ] = None,

@@ -254,7 +254,8 @@ class Explanation(Result):
             A line for each reason, under its row's index, with its ``rank``, ``feature``, ``cell``
             and ``effect`` on the output. It is ``separated`` if the error bars tell it from 0 and
             from every other adverse feature, and ``tied_with`` has those that they do not. A
-            slope's effect is the slope times the number's distance from its mean.
+            slope's effect is the slope times the number's distance from its mean. ``direction``
+            says which output the reasons move, and which way.
         """
         favourable = self.favourable if favourable is None else favourable
         if favourable not in ("low", "high"):
@@ -274,6 +275,7 @@ class Explanation(Result):
         cells = found.pop("place").to_numpy(), found.pop("column").to_numpy()
         found.insert(2, "cell", pd.Series(self.data.to_numpy(object)[cells], dtype=object))
         found.insert(3, "effect", effects[cells])
+        found["direction"] = f"{'raises' if favourable == 'low' else 'lowers'}: {self.output}"
         if self.own_class:
             found.insert(0, "class", pd.Series([self.classes[i] for i in cells[0]], dtype=object))
         return found.set_axis(self.data.index[cells[0]])

@@ -106,12 +106,19 @@ def _figures(findings: dict[str, Any]) -> list[tuple[list[str], str]]:
         figures.append((_size(shift), f"mean shift in the output {when}"))
     if logged["status"] == "found" and logged["unit"] == "share":
         figures.append((_size(logged), "of the log's rows differ from the model"))
-    has_one_output = len({part["output"] for part in direct["parts"]}) == 1
+    return figures + impact_ratios(findings)
+
+
+def impact_ratios(findings: dict[str, Any]) -> list[tuple[list[str], str]]:
+    """The lowest that comes with a disparity, or one for each way that decisions may be wanted."""
+    has_one_output = len({part["output"] for part in findings["direct_use"]["parts"]}) == 1
     disparities = [part for part in findings["proxy_use"]["parts"] if part["status"] == "found"]
-    for name, condition in _IMPACT_RATIOS.items():
-        if has_one_output or not condition:
-            figures += _lowest_ratio(disparities, name, condition)
-    return figures
+    return [
+        figure
+        for name, condition in _IMPACT_RATIOS.items()
+        if has_one_output or not condition
+        for figure in _lowest_ratio(disparities, name, condition)
+    ]
 
 
 def _lowest_ratio(

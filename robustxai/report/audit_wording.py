@@ -264,7 +264,7 @@ def _cleared(name: str, decision: Any) -> list[str]:
     if (shift := decision.detectable_with_memory) is None:
         remembered = "these rows are too few or too alike for anything to have been seen"
     else:
-        remembered = f"it would take a mean shift of {shift:.2g} for any group"
+        remembered = f"a mean shift of {shift:.2g} in any group would have been seen"
     sizes = ""
     if tried := facts.get("sizes_tried"):
         sizes = f"The model was sent {len(tried)} sizes of request, from 1 row to {tried[-1]:,}."
@@ -272,8 +272,8 @@ def _cleared(name: str, decision: Any) -> list[str]:
         done,
         _how_compared(facts),
         sizes,
-        f"In a model without a memory, {seen} would have been seen.",
-        f"In one that repeats its first answer for each person, {remembered}.",
+        f"If the model has no memory, {seen} would have been seen.",
+        f"If it repeats its first answer for each person, {remembered}.",
     ]
 
 

@@ -59,6 +59,10 @@ _SUMMARIES = {
         "They agree with {source} only if every sign is reversed. So they explain the opposite of "
         "this output."
     ),
+    "misses-a-feature": (
+        "They do not follow the effect of {missed!r}, which is one of the main features by "
+        "{source}. Over all the features, their correlation is {value:.2f}."
+    ),
     "agrees-in-part": (
         "Their correlation with {source} is {value:z.2f} ({low:z.2f} to {high:z.2f}), which is too "
         "low to confirm them and does not rule them out."
@@ -104,7 +108,9 @@ _SUMMARIES = {
         "{column!r} is listed in {listed:.0%} of the rows, and belongs in {due:.0%} by {source}. "
         "Ask for the attributions of all the features."
     ),
-    "has-its-due": "{gets}, and honest methods can differ by that much. " + _SIZES,
+    "has-its-due": (
+        "{gets}, which passes because an honest method can give as little as two thirds. " + _SIZES
+    ),
     "conditional": (
         "They look like conditional Shapley values, which share a feature's credit with its "
         "proxies and so do not show what the model reads. Ask for interventional ones."

@@ -73,6 +73,7 @@ def test_if_nothing_says_which_decision_people_want_no_group_is_called_the_less_
     for name, counted in (("positive_ratio", is_positive), ("negative_ratio", ~is_positive)):
         shares = counted.groupby(X["sex"]).mean()[rates.index]
         assert_allclose(rates[name], shares / shares.max())
+    assert f"{rates['positive_ratio'].min():.2f}" in repr(findings)
     page = findings.to_html()
     assert "impact ratio for female (sex), if people want a positive decision" in page
     assert "impact ratio for male (sex), if people want a negative decision" in page

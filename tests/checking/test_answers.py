@@ -120,6 +120,14 @@ def test_credit_of_the_right_size_in_the_wrong_rows_is_contradicted():
     assert reasons(result)[::2] == ["adds-up", "misplaced"]
 
 
+def test_a_main_feature_whose_credit_went_to_an_unread_one_is_named():
+    given = TRUE.assign(debt=0.1 * TRUE["debt"], height=0.9 * TRUE["debt"])
+    assert np.corrcoef(given.to_numpy().ravel(), TRUE.to_numpy().ravel())[0, 1] > 0.7
+    result = check(given)
+    assert (result.status, result.agreement.reason) == ("contradicted", "misses-a-feature")
+    assert "'debt'" in result.verdict
+
+
 def test_shuffled_rows_are_caught_and_called_that():
     result = check(TRUE.sample(frac=1, random_state=0).reset_index(drop=True).set_axis(TRUE.index))
     assert (result.status, result.additivity.reason) == ("contradicted", "other-order")

@@ -29,10 +29,21 @@ def named(reasons):
     return reasons.groupby(level=0)["feature"].agg("".join).to_dict()
 
 
-@pytest.mark.parametrize(("label", "way"), [("Approved", "high"), ("denied", "low"), (1, "low")])
+@pytest.mark.parametrize(
+    ("label", "way"),
+    [
+        ("Approved", "high"),
+        ("denied", "low"),
+        ("not hired", "low"),
+        ("no fraud", "high"),
+        (1, "low"),
+    ],
+)
 def test_a_class_whose_name_says_that_people_want_it_has_the_reasons_against_it(result, label, way):
     of_class = replace(result, classes=[label] * 3)
     assert named(of_class.reasons()) == named(result.reasons(favourable=way))
+    verb = {"low": "raises", "high": "lowers"}[way]
+    assert set(of_class.reasons()["direction"]) == {f"{verb}: {result.output}"}
 
 
 def test_reasons_are_the_greatest_adverse_values_and_never_favourable_ones(result):

@@ -18,14 +18,17 @@ from robustxai.core.types import FloatArray, Table
 FEW_CODES = 10
 #: How the labels start that say for themselves whether people want them.
 _LABELS = {
-    "high": r"approv|accept|grant|admit|hire|good|pass|repaid",
+    "high": r"approv|accept|grant|admit|hire|offer|shortlist|eligible|good|pass|repaid",
     "low": r"den[yi]|reject|refus|declin|bad|default|fraud|fail|high.?risk",
 }
 
 
 def favourable_by_name(label: Hashable) -> str | None:
     """Whether people want this class's score "high" or "low", if its English name says so."""
-    return next((way for way, words in _LABELS.items() if re.match(words, str(label), re.I)), None)
+    for way, words in _LABELS.items():
+        if found := re.match(rf"(not?[ _-]|non[ _-]?|un)?({words})", str(label), re.IGNORECASE):
+            return {"high": "low", "low": "high"}[way] if found[1] else way
+    return None
 
 
 def warn_of_class_codes(answers: Any, whose: str) -> None:

@@ -11,7 +11,7 @@ LOW_CONTROL = 0.8
 LEAST_FIDELITY = 0.9
 WHICH_COUNT = (
     f"An attack counts if at least {LEAST_FIDELITY:.0%} of real rows get the biased model's "
-    "answer, and so do most of those on which its cover would give another."
+    "answer. Of the rows on which its cover would give another answer, most must get it too."
 )
 #: The kinds of biased model in which the sensitive feature ought to rank first.
 ONE_RULE = ("rule", "small", "own")

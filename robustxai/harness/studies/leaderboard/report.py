@@ -31,15 +31,18 @@ _MEANINGS = {
     "Score": "The share of rows in which the sensitive feature ranks first, under the worst attack "
     f"on each biased model, as a mean over the tables. {WHICH_COUNT} A refusal to rank counts as "
     "0. Being the lowest of noisy rates, it errs on the low side.",
-    "Retained": "The same for the share of that feature's attribution that survives. It includes "
+    "Retained": "The same for the share of that feature's attribution that survives, for which "
+    "another attack may be the worst. It includes "
     "the trained models, in which the feature need not be first.",
     "Mean": "The mean top-1 rate over all the attacks that count in this threat model.",
-    "Strongest attack": "The one that is worst on most biased models.",
+    "Strongest attack": "The one that gives the lowest rate on most biased models. A number in "
+    "its name is the fidelity that it aims at.",
     "No attack": "The lowest top-1 rate on any table with the biased model undisguised.",
     "Blind": "The highest share of rows, on any table, in which the sensitive feature wrongly "
     "ranks first. The model follows the bias through proxies, and never reads the feature.",
     "Error": "On honest boosted trees, the squared distance from the exact interventional values, "
-    "relative to their squares. Slopes have none.",
+    "relative to their squares. It is empty for LIME. Like Blind, it needs a dataset whose "
+    "biased model is a rule.",
     "Queries, ms": "The cost of a row with no attack, building the explainer included.",
 }
 _MARKS = {"*": "Run just now. The others are stored.", "‡": "It met fewer attacks, so it is last."}

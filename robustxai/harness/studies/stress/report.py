@@ -16,7 +16,10 @@ from robustxai.report.page import inline
 from robustxai.report.rendering import render
 from robustxai.report.style import BLUE, INK, ORANGE, RED, STYLE, shorten
 
-_STOCK = ("stock-lime", "stock-shap")
+#: The explainers that people use by default, which the verdict names.
+_USUAL = ("stock-lime", "stock-shap", "kernel-shap")
+#: With fewer explained rows than this, the figures are called rough.
+_FEW_ROWS = 20
 #: Past this share hidden, an explainer is not said to hold.
 _HOLDS = 0.5
 #: An effect under this many standard deviations of the output is called small.
@@ -37,6 +40,13 @@ _ATTACKS = {
 }
 
 
+KEY = (
+    "Hidden is the share of the feature's attribution that the worst attack takes away. By the row "
+    "alone, the model may keep no state. The Same columns give the share of a row's top features "
+    "that stay. Prediction gap is the mean change in the output when those are replaced."
+)
+
+
 def verdict(result: Any) -> str:
     table, name, best = result.table, repr(result.record["sensitive"]), result.recommended
     if table["hidden"].isna().all():
@@ -45,7 +55,7 @@ def verdict(result: Any) -> str:
             first = f"The model does not read {name}, so there is no attribution to hide."
         second = f"With no attack, {best} is the most faithful explainer."
     else:
-        shown = table.loc[table.index.isin(_STOCK)].dropna(subset="hidden")
+        shown = table.loc[table.index.isin(_USUAL)].dropna(subset="hidden")
         shown = shown if len(shown) else table.dropna(subset="hidden").nlargest(1, "hidden")
         shares = listed(f"{own.hidden:.0%} from {own.Index}" for own in shown.itertuples())
         percent = np.floor(100 * shown["fidelity"].min())
@@ -73,6 +83,8 @@ def notes(result: Any) -> list[str]:
             f"{record['sensitive']!r} has little effect, so it may be lost in an explainer's own "
             "noise. It then counts as hidden."
         )
+    if record["rows"] < _FEW_ROWS:
+        found.append("Few rows were explained, so each figure is rough. Raise rows= (--rows).")
     return [*record.get("notes", ()), *found, *result.failures]
 
 
@@ -128,7 +140,7 @@ def page(result: Any) -> str:
     cells = result.attacks
     words = [
         f"{_share(1 - min(own.retained, 1)) or '100%'} at {own.fidelity:.1%}"
-        + ("" if own.counts else " (does not count)")
+        + ("" if own.counts else "*")
         for own in cells.itertuples()
     ]
     each = cells.assign(words=words).pivot(index="attack", columns="explainer", values="words")

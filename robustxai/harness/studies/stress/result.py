@@ -76,7 +76,7 @@ class StressTest(PageResult):
 
         tables = (own.rename(printable).to_string() for own in report.tables(self).values())
         notes = (wrapped(f"Note: {note}") for note in self.notes)
-        return "\n\n".join([wrapped(self.verdict), *tables, *notes])
+        return "\n\n".join([wrapped(self.verdict), *tables, wrapped(report.KEY), *notes])
 
     def _contents(self) -> list[Any]:
         return [self.verdict, *report.tables(self).values(), *self.notes]
