@@ -2,10 +2,10 @@
 
 import re
 
-from tools.tables import leaderboard
+from tools.tables import accuracy, attacks, audit, leaderboard
 from tools.tables.data import Rows
 
-_MAKERS = {**leaderboard.TABLES}
+_MAKERS = accuracy.TABLES | attacks.TABLES | audit.TABLES | leaderboard.TABLES
 _MARKED = re.compile(r"<!-- table: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
