@@ -1,5 +1,7 @@
 """The check and the stress test, as commands: `make bench ONLY=checking`."""
 
+import json
+
 import joblib
 import pytest
 
@@ -38,3 +40,6 @@ def test_checking_a_boosted_pipeline(words, folder, record, monkeypatch):
     monkeypatch.chdir(folder)
     record("speed-checking", command=words.split()[0], **alone("", COMMAND.format(words)))
     assert (folder / "results" / f"{words.split()[0]}.html").exists()
+    if words == "stress":
+        for own in json.loads((folder / "results/stress.json").read_bytes())["table"]:
+            record("stress", **own)
