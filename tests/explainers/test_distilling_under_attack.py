@@ -78,7 +78,7 @@ def test_a_loud_pocket_is_set_aside_though_it_cancels_the_exact_values():
     assert np.mean(model(SECRET) == small(SECRET)) >= 0.93
     assert np.mean((exact.to_frame()["sex"] / TRUTH)[outside]) < 0.06
     assert np.mean((result.to_frame()["sex"] / TRUTH)[outside]) == pytest.approx(0.1, rel=0.1)
-    assert "'sex' acts loudly the other way" in result.contradictions[0]
+    assert "'sex' acts strongly the other way" in result.contradictions[0]
     low, high = result.interval()
     assert np.mean((low <= exact.values) & (exact.values <= high)) >= 0.9
 

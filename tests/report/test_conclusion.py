@@ -19,14 +19,14 @@ def test_each_explainer_is_judged_by_its_worst_attack():
         ("b", "y", 1, 1, 1),
     ]
     assert conclusion(summary(*cells)) == (
-        "Fooled: a. At worst, the sensitive feature ranks first in 10% of rows. "
-        "Not fooled: b. At worst, the sensitive feature ranks first in 90% of rows."
+        "Fooled: a. At worst, the sensitive feature ranks first in 10% of rows.\n"
+        "Not fooled here: b. At worst, the sensitive feature ranks first in 90% of rows."
     )
 
 
 def test_an_attack_of_low_fidelity_fools_nobody():
     said = conclusion(summary(("a", "x", 0.95, 0.9, 1), ("a", "y", 0.6, 0, 1)))
-    assert said.startswith("Not fooled: a.")
+    assert said.startswith("Not fooled here: a.")
     assert said.endswith("leaves out 1 cell of low fidelity.")
     assert conclusion(summary(("a", "y", 0.6, 0, 1))) == ""
 

@@ -16,7 +16,7 @@ _MEASURES = {
 
 
 def conclusion(summary: pd.DataFrame) -> str:
-    """Which explainers held and which were fooled, each by the worst attack that it met."""
+    """Which explainers held and which were fooled, by their worst attacks. A line for each."""
     attacked = valid_attacks(summary)
     attacked = labelled(attacked[~low_fidelity(attacked)])
     if attacked.empty:
@@ -31,7 +31,7 @@ def conclusion(summary: pd.DataFrame) -> str:
     if len(fooled):
         said.append(_sentence("Fooled", fooled.sort_values(kind="stable"), measure))
     if len(held):
-        said.append(_sentence("Not fooled", held, measure))
+        said.append(_sentence("Not fooled here", held, measure))
     if len(others := worst.drop([*fooled.index, *held.index])):
         said.append(_sentence("Unclear", others, measure))
     met = attacked.groupby("method")["attack"].agg(frozenset)
@@ -39,7 +39,7 @@ def conclusion(summary: pd.DataFrame) -> str:
         said.append("They did not all meet the same attacks.")
     if left_out := low_fidelity(summary.dropna(subset="threat_model")).sum():
         said.append(f"This leaves out {counted(left_out, 'cell')} of low fidelity.")
-    return " ".join(said)
+    return "\n".join(said)
 
 
 def _sentence(heading: str, worst: pd.Series, measure: str) -> str:

@@ -124,5 +124,5 @@ def describe(summary: pd.DataFrame, conclusion: str) -> Summary:
             "How often the sensitive feature ranks first (top-1) or in the first three (top-3), "
             "and how much of its attribution is retained"
         )
-    closing = [*notes(summary), *filter(None, [conclusion])]
+    closing = [*notes(summary), *conclusion.splitlines()]
     return Summary(f"{opening}. {scope(summary)}", table_rows(summary), (0, 2), closing)
