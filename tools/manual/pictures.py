@@ -19,9 +19,9 @@ from tools.manual.pages import ROOT, blocks, run_command, run_page, write_sample
 PICTURES = ROOT / "docs/pictures"
 #: For the guides that show a page: the page, and how many pixels of it.
 PAGES = {
-    "audit": ("audit.html", 655),
+    "audit": ("audit.html", 642),
     "probes": ("probe.html", 490),
-    "stress": ("stress.html", 630),
+    "stress": ("stress.html", 615),
 }
 #: For the pictures that are a suite's summary.png: the suite, unless the guide runs it last.
 SUITES = {"suites": "two.toml", "demo": "demo", "benchmark": None}

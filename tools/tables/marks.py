@@ -2,10 +2,10 @@
 
 import re
 
-from tools.tables import accuracy, attacks, audit, leaderboard
+from tools.tables import accuracy, attacks, audit, leaderboard, studies
 from tools.tables.data import Rows
 
-_MAKERS = accuracy.TABLES | attacks.TABLES | audit.TABLES | leaderboard.TABLES
+_MAKERS = accuracy.TABLES | attacks.TABLES | audit.TABLES | leaderboard.TABLES | studies.TABLES
 _MARKED = re.compile(r"<!-- table: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
