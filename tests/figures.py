@@ -49,10 +49,10 @@ def pytest_terminal_summary(terminalreporter, config):
 def record_intervals(record):
     """Records how often 1.96 standard errors reach the truth, and how wide they are for it."""
 
-    def add(case, results, truth):
+    def add(case, results, truth, rounding=0.0):
         errors = np.array([result.values - truth for result in results])
         stderr = np.array([result.stderr for result in results])
-        covered = (np.abs(errors) <= 1.96 * stderr + 1e-12).mean(axis=(0, 1))
+        covered = (np.abs(errors) <= 1.96 * stderr + rounding).mean(axis=(0, 1))
         squared_error = np.mean(errors**2)
         width = np.sqrt(np.mean(stderr**2) / squared_error) if squared_error else np.nan
         figures = {"covered": covered.mean(), "least": covered.min(), "width": width}

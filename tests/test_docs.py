@@ -83,6 +83,12 @@ def test_a_pages_tables_are_those_of_the_stored_results(page):
     assert text_of(page) == with_tables(text_of(page))
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/results/leaderboard.md"])
+def test_the_leaderboard_is_shown_from_the_stored_results(page):
+    assert "<!-- table: leaderboard-" in text_of(ROOT / page)
+    assert "| Explainer | Score | Retained |" in text_of(ROOT / page)
+
+
 def test_the_readmes_headline_figures_are_those_of_the_stored_results():
     readme = " ".join(text_of(ROOT / "README.md").split())
     assert [words for words in headlines() if words not in readme] == []

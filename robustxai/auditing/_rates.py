@@ -20,20 +20,16 @@ def group_rates(audited: AuditedOutput, sensitive: SensitiveFeature, alpha: floa
     is_positive, groups = audited.decided.answers == 1, sensitive.groups
     everyone = np.ones(len(groups), dtype=bool)
     table = pd.DataFrame({"rows": np.bincount(groups)})
-    is_approved = {"high": is_positive, "low": ~is_positive}
-    approvals = {
-        way: _shares("approval_rate", approved, everyone, groups, alpha)
-        for way, approved in is_approved.items()
-    }
-    if (way := audited.favourable) is not None:
-        figures = [approvals[way], _impact_ratios("impact_ratio", approvals[way], table["rows"])]
+    if audited.favourable is None:
+        positive = _shares("positive_rate", is_positive, everyone, groups, alpha)
+        negative = _shares("negative_rate", ~is_positive, everyone, groups, alpha)
+        table = table.join(positive)
+        table = table.join(_impact_ratios("positive_ratio", positive, table["rows"]))
+        table = table.join(_impact_ratios("negative_ratio", negative, table["rows"]))
     else:
-        figures = [
-            _shares("positive_rate", is_positive, everyone, groups, alpha),
-            _impact_ratios("positive_ratio", approvals["high"], table["rows"]),
-            _impact_ratios("negative_ratio", approvals["low"], table["rows"]),
-        ]
-    table = table.join(figures)
+        is_approved = ~is_positive if audited.favourable == "low" else is_positive
+        approved = _shares("approval_rate", is_approved, everyone, groups, alpha)
+        table = table.join(approved).join(_impact_ratios("impact_ratio", approved, table["rows"]))
     if (outcomes := audited.outcomes) is not None:
         rates = {
             "error_rate": (is_positive != (outcomes == 1), ~np.isnan(outcomes)),
@@ -56,15 +52,14 @@ def _shares(
     return pd.DataFrame(shares, columns=[name, f"{name}_low", f"{name}_high"])
 
 
-def _impact_ratios(name: str, table: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
-    """The intervals are Donner and Zou's (2012), from those of the two rates."""
-    columns = ["approval_rate", "approval_rate_low", "approval_rate_high"]
+def _impact_ratios(name: str, rates: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
+    """``rates`` are from ``_shares``. The intervals are Donner and Zou's (2012), from theirs."""
     names = [name, f"{name}_low", f"{name}_high"]
-    large = table.loc[rows >= MIN_GROUP, "approval_rate"]
+    large = rates.iloc[:, 0][rows >= MIN_GROUP]
     if not large.max() > 0:
-        return pd.DataFrame(np.nan, table.index, names)
-    rate, low, high = table[columns].to_numpy().T
-    best, best_low, best_high = table.loc[large.idxmax(), columns]
+        return pd.DataFrame(np.nan, rates.index, names)
+    rate, low, high = rates.to_numpy().T
+    best, best_low, best_high = rates.loc[large.idxmax()]
 
     def limit(own: np.ndarray, other: float, sign: int) -> np.ndarray:
         a, b, c = other * (2 * best - other), rate * best, own * (2 * rate - own)

@@ -13,7 +13,6 @@ from robustxai.auditing.decision import FOUND, UNTESTABLE
 from robustxai.auditing.finding import Finding
 from robustxai.core.errors import InputError, check_count
 from robustxai.core.text import listed, printable
-from robustxai.report.audit import audit_page, impact_ratios
 from robustxai.report.audit_wording import TITLES
 from robustxai.report.files import write_files
 from robustxai.report.result import PageResult, plain
@@ -73,6 +72,8 @@ class Findings(PageResult):
     _stem = "audit"
 
     def __repr__(self) -> str:
+        from robustxai.report.audit import impact_ratios
+
         outputs = listed(dict.fromkeys(part.output for part in self.direct_use.parts))
         blocks = [_wrap(self.verdict), _wrap(f"Output: {outputs}")]
         for key, title in TITLES.items():
@@ -178,6 +179,8 @@ class Findings(PageResult):
         }
 
     def _page(self) -> str:
+        from robustxai.report.audit import audit_page
+
         return audit_page(self.to_dict())
 
     def to_html(self, path: str | Path | None = None) -> str:

@@ -272,7 +272,6 @@ def _contradictions(copier: Copier) -> list[str]:
             found.append(
                 f"On {show_share(copy.set_aside)} of the rows, "
                 f"{survey.schema.names[copy.reversal.feature]!r} acts strongly the other way, and "
-                "so "
-                "cancels some of its effect on the rest. The surrogate follows the rest."
+                "so cancels some of its effect on the rest. The surrogate follows the rest."
             )
     return found

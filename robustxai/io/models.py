@@ -137,8 +137,7 @@ def _pickle(path: Path, trusted: bool) -> Any:
         raise InputError(
             f"Loading {path.name} would run any code that its maker put in it. If you trust them, "
             "pass --trust-pickle (trust_pickle=True in Python, or that key in a suite's dataset). "
-            "An ONNX "
-            "file needs no trust."
+            "An ONNX file needs no trust."
         )
     import joblib
 

@@ -215,7 +215,7 @@ def test_a_probabilitys_intervals_cover_each_feature_with_a_rare_interaction(
     truth = np.array([brute_force(output_of(model), row, X) for row in rows])
     results = [rx.TreeShap(model, X, random_state=seed)(rows) for seed in range(16)]
     case = "a probability" if shares == (0.5, 0.5) else "a rare interaction"
-    covered, width, _ = record_intervals(case, results, truth)
+    covered, width, _ = record_intervals(case, results, truth, rounding=1e-12)
     assert covered.min() >= 0.92
     assert width <= 2 or shares != (0.5, 0.5)
 

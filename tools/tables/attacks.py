@@ -1,4 +1,4 @@
-"""The tables of the published attacks, and of the attacks on the probes."""
+"""The table of the published attacks."""
 
 from typing import Any
 
@@ -7,9 +7,9 @@ from robustxai.harness.studies.attacks.report.wording import interval_text, labe
 from tools.tables.data import TABLE_NAMES, Rows, read, span
 
 
-def rates_by_attack(suite: str) -> Rows:
+def published_attacks() -> Rows:
     """Under each attack's fidelity, its explainers' top-1 rates on each table."""
-    cells = labelled(read(suite))
+    cells = labelled(read("slack"))
     rows = [["Attack, explainer", *map(TABLE_NAMES.get, cells["dataset"].unique())]]
     for attack, own in cells[cells["attack"] != CONTROL].groupby("attack", sort=False):
         fidelities = own.groupby("dataset", sort=False)["fidelity"]
@@ -26,7 +26,4 @@ def _rate(cell: Any) -> str:
     return f"{100 * cell.top1:.0f} ({interval_text(cell, 'top1')}){control}"
 
 
-TABLES = {
-    "published-attacks": lambda: rates_by_attack("slack"),
-    "attacked-probes": lambda: rates_by_attack("probes"),
-}
+TABLES = {"published-attacks": published_attacks}

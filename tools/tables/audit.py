@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from robustxai.harness.studies.detection.rates import ATTACKS, HONEST
+from robustxai.report.audit_wording import TITLES
 from tools.tables.data import Rows, read
 
 _EVASIONS = {
@@ -16,12 +16,6 @@ _EVASIONS = {
         sizes: f"is biased only in requests of {sizes} rows"
         for sizes in ("2-8", "10-50", "100-500")
     },
-}
-_FINDINGS = {
-    "direct_use": "Direct use",
-    "proxy_use": "Disparity",
-    "concealment": "Concealment",
-    "inconsistency": "Inconsistency",
 }
 _CASES = {
     "honest": "honest",
@@ -53,31 +47,8 @@ def biased_logs() -> Rows:
 
 def false_alarms() -> Rows:
     counts = read("audit-false-alarms").set_index("finding").astype(int)
-    rows = ([title, *map(str, counts.loc[key])] for key, title in _FINDINGS.items())
+    rows = ([title, *map(str, counts.loc[key])] for key, title in TITLES.items())
     return [["Finding", "False alarms", "Models for which it would be false"], *rows]
-
-
-def scaffolds() -> Rows:
-    rows = [["Attack", "Counted", "Concealment", "Alone", "CAD-Detect", "Direct use"]]
-    rates = read("detection")
-    for own in rates[rates["kind"] == ATTACKS].itertuples():
-        found = own.concealment, own.concealment_alone, own.cad, own.direct_use
-        rows.append([own.group, f"{own.counted} of {own.models}", *map(_percent, found)])
-    return rows
-
-
-def fading_models() -> Rows:
-    rates = read("detection")
-    totals = rates[(rates["kind"] == HONEST) & rates["group"].isin(["all blind", "all biased"])]
-    rows = [["Honest models", "Number", "Concealment", "Alone", "CAD-Detect", "Direct use"]]
-    for own in totals.itertuples():
-        found = own.concealment, own.concealment_alone, own.cad, own.direct_use
-        rows.append([own.group.removeprefix("all "), str(own.models), *map("{:.1%}".format, found)])
-    return rows
-
-
-def _percent(rate: float) -> str:
-    return "" if pd.isna(rate) else f"{rate:.0%}"
 
 
 def check_counts(table: str, **labels: object) -> pd.Series:
@@ -104,7 +75,5 @@ TABLES = {
     "evasions": evasions,
     "biased-logs": biased_logs,
     "false-alarms": false_alarms,
-    "scaffolds": scaffolds,
-    "fading-models": fading_models,
     "checks": checks,
 }

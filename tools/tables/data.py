@@ -16,7 +16,6 @@ TABLE_NAMES = {
     "communities": "Communities",
     "mvnorm": "MvNormData",
     "credit": "Credit",
-    "made": "Synthetic",
 }
 
 
@@ -42,10 +41,3 @@ def span(values: pd.Series, style: str) -> str:
     """Such as "1.2-3.4", or one figure if the least and the greatest look alike."""
     low, high = (format(value, style) for value in (values.min(), values.max()))
     return low if low == high else f"{low.removesuffix('%')}-{high}"
-
-
-def rounded(number: float, digits: int = 2) -> str:
-    """To this many significant digits, though a whole number keeps all of its own."""
-    if abs(number) >= 10 ** (digits - 1):
-        return f"{number:,.0f}"
-    return f"{number:#.{digits}g}".removesuffix(".")

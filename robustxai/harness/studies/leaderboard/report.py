@@ -32,8 +32,8 @@ _MEANINGS = {
     f"on each biased model, as a mean over the tables. {WHICH_COUNT} A refusal to rank counts as "
     "0. Being the lowest of noisy rates, it errs on the low side.",
     "Retained": "The same for the share of that feature's attribution that survives, for which "
-    "another attack may be the worst. It includes "
-    "the trained models, in which the feature need not be first.",
+    "another attack may be the worst. It includes the trained models, in which the feature need "
+    "not be first.",
     "Mean": "The mean top-1 rate over all the attacks that count in this threat model.",
     "Strongest attack": "The one that gives the lowest rate on most biased models. A number in "
     "its name is the fidelity that it aims at.",

@@ -66,8 +66,7 @@ class Subject:
         if differ(own[: len(again)] / self.span, again / self.span).any():
             raise InputError(
                 "The model gives different answers to the same row, so an attack's fidelity to it "
-                "cannot "
-                "be measured. Turn its noise off, or stress rx.distill(model, X)."
+                "cannot be measured. Turn its noise off, or stress rx.distill(model, X)."
             )
         #: The mean change when the feature takes another row's value, in standard deviations.
         self.effect = float(np.abs(own - other).mean() / own.std())

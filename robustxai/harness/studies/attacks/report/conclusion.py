@@ -4,7 +4,12 @@ import pandas as pd
 
 from robustxai.core.text import counted, listed
 from robustxai.harness.studies.attacks.report.wording import labelled
-from robustxai.harness.studies.attacks.validity import ONE_RULE, low_fidelity, valid_attacks
+from robustxai.harness.studies.attacks.validity import (
+    LOW_CONTROL,
+    ONE_RULE,
+    low_fidelity,
+    valid_attacks,
+)
 
 #: An explainer held if its worst figure is at least the first, and was fooled if under the second.
 _HELD, _FOOLED = 0.8, 0.5
@@ -23,7 +28,7 @@ def conclusion(summary: pd.DataFrame) -> str:
         return ""
     measure = "top1" if attacked["bias"].isin(ONE_RULE).all() else "retained"
     # An explainer that misses the feature with no attack was not fooled by one.
-    is_sound = attacked["control_top1"] >= (_HELD if measure == "top1" else 0)
+    is_sound = attacked["control_top1"] >= (LOW_CONTROL if measure == "top1" else 0)
     worst = attacked.groupby("method", sort=False)[measure].min().dropna()
     deceived = attacked[is_sound].groupby("method", sort=False)[measure].min()
     fooled, held = deceived[deceived < _FOOLED], worst[worst >= _HELD]
